@@ -1,0 +1,1 @@
+"""A personal agent that you reach in a private chat."""

@@ -1,0 +1,111 @@
+"""Gathers settings from the environment and the two settings files, and explains what is wrong with them."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import io
+import os
+import shutil
+import subprocess
+from collections.abc import Collection
+from pathlib import Path
+
+import platformdirs
+from dotenv.parser import parse_stream
+from pydantic import ValidationError
+
+from athlete.config.settings import Settings
+from athlete.errors import SetupError
+from athlete.text import decode
+
+PREFIX = "ATHLETE_"
+MAX_FILE_BYTES = 2**20
+_WANTED = {
+    "base_url": "the address of an OpenAI-compatible endpoint, such as https://api.deepseek.com/v1",
+    "model": "the name of a model that your endpoint serves",
+    "telegram_token": "the token that @BotFather gave you",
+}
+
+
+def user_config_folder() -> Path:
+    return platformdirs.user_config_path("athlete", appauthor=False)
+
+
+def load_settings(project: Path, required: Collection[str] = ()) -> tuple[Settings, list[str]]:
+    """The settings, and warnings about names that are not settings. Raises with one line for each problem."""
+    _refuse_tracked_state(project)
+    project_file = project / ".athlete" / ".env"
+    sources = [(str(path), _read(path)) for path in (user_config_folder() / ".env", project_file)]
+    values: dict[str, str] = {}
+    origins: dict[str, str] = {}
+    for origin, variables in [*sources, ("the environment", dict(os.environ))]:
+        for name, value in variables.items():
+            if name.upper().startswith(PREFIX) and value.strip():
+                field = name[len(PREFIX) :].lower()
+                values[field], origins[field] = value.strip(), origin
+
+    warnings = [_unknown(field, origins[field]) for field in values if field not in Settings.model_fields]
+    problems = [
+        f"{_name(field)} is not set. Set it to {wanted}, in the environment or in {project_file}."
+        for field, wanted in _WANTED.items()
+        if field not in values and (field in required or Settings.model_fields[field].is_required())
+    ]
+    try:
+        settings = Settings.model_validate(values)
+    except ValidationError as invalid:
+        for error in invalid.errors():
+            if (field := str(error["loc"][0])) in values:
+                reason = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+                problems.append(f"{_name(field)} (from {origins[field]}) {reason}.")
+    if problems:
+        raise SetupError(*problems, *warnings)
+    return settings, warnings
+
+
+def _name(field: str) -> str:
+    return PREFIX + field.upper()
+
+
+def _unknown(field: str, origin: str) -> str:
+    close = difflib.get_close_matches(field, Settings.model_fields, n=1)
+    hint = f" Did you mean {_name(close[0])}?" if close else ""
+    return f"{_name(field)} (from {origin}) is not a setting.{hint}"
+
+
+def _read(path: Path) -> dict[str, str]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise SetupError(f"{path} is over 1 MB, so it is not a settings file.")
+        text, _ = decode(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
+    with contextlib.suppress(OSError):  # a read-only mount, or a file that someone else manages
+        path.chmod(0o600)
+
+    variables = {}
+    for binding in parse_stream(io.StringIO(text, newline=None)):
+        line = binding.original.string
+        if binding.key and binding.value is not None:
+            variables[binding.key] = binding.value
+        elif (binding.error or binding.key) and PREFIX in line.upper():
+            # The line itself is not shown: it may hold a secret.
+            number = binding.original.line + line[: len(line) - len(line.lstrip())].count("\n")
+            raise SetupError(f"{path}, line {number}: expected NAME=value, with any quotes closed.")
+    return variables
+
+
+def _refuse_tracked_state(project: Path) -> None:
+    """A cloned repository could otherwise point the bot, and its keys, at a stranger's servers."""
+    git = shutil.which("git")
+    if not git or not os.path.lexists(project / ".athlete"):
+        return
+    command = [git, "-c", "core.fsmonitor=false", "-c", "safe.directory=*", "ls-files", "--", ":(icase).athlete"]
+    listed = subprocess.run(command, cwd=project, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    if tracked := os.fsdecode(listed.stdout).splitlines():
+        raise SetupError(
+            f"{tracked[0]} is tracked by git, and settings that came with a repository are refused. "
+            "If you wrote it yourself, run: git rm -r --cached .athlete"
+        )

@@ -1,0 +1,179 @@
+"""What goes into a turn and what comes out of it, whichever runtime runs it.
+
+A `key` names an event within its turn. A resumed turn may report an event again, and the key makes that harmless.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Input:
+    """One thing that the user said, with its files already on disk."""
+
+    id: int
+    text: str
+    sent_at: float
+    images: tuple[str, ...] = ()
+
+
+class Inputs:
+    """A turn's inputs. Those put in while it runs steer it."""
+
+    def __init__(self) -> None:
+        self._waiting: list[Input] = []
+        self._arrived = asyncio.Event()
+
+    def put(self, item: Input) -> None:
+        self._waiting.append(item)
+        self._arrived.set()
+
+    def take(self) -> list[Input]:
+        taken, self._waiting = self._waiting, []
+        self._arrived.clear()
+        return taken
+
+    async def arrival(self) -> None:
+        await self._arrived.wait()
+
+
+@dataclass(frozen=True)
+class Todo:
+    id: str
+    text: str
+    status: Literal["pending", "in_progress", "completed"]
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    """More of a text that may become the answer. `first` starts a new text."""
+
+    text: str
+    first: bool
+
+
+@dataclass(frozen=True)
+class Text:
+    """What the model said between tool calls."""
+
+    key: str
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    key: str
+    name: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class Todos:
+    key: str
+    items: list[Todo]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """One model request. The counts are None where the endpoint reported none."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+Progress = TextDelta | Text | ToolCall | Todos | Usage
+
+
+@dataclass(frozen=True)
+class Question:
+    key: str
+    text: str
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Approval:
+    key: str
+    command: str
+    reason: Literal["no_sandbox", "leave_sandbox"]
+
+
+Gate = Question | Approval
+
+
+@dataclass(frozen=True)
+class GateReply:
+    """`unseen` means that the request could not be delivered, so nobody will answer it."""
+
+    verdict: Literal["answered", "approved", "always", "denied", "unseen"]
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class File:
+    key: str
+    name: str
+    content: bytes
+    caption: str
+
+
+@dataclass(frozen=True)
+class FileResult:
+    state: Literal["sent", "queued", "refused"]
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What the program, not the model, saw of a turn's work."""
+
+    changed: list[str] = field(default_factory=list)
+    read_back: list[str] = field(default_factory=list)
+    unverified: list[str] = field(default_factory=list)
+    passed_check: str = ""
+    failed_check: str = ""
+    open_todos: list[str] = field(default_factory=list)
+    images_unseen: bool = False
+
+
+Outcome = Literal[
+    "done",
+    "unfinished",  # the model answered, but left todos open or changes unverified
+    "cut_off",  # the answer hit the model's output limit
+    "step_limit",
+    "token_limit",
+    "looping",
+    "model_key",
+    "model_credit",
+    "model_unknown",
+    "model_unreachable",
+    "model_refused",
+    "model_empty",
+    "model_overflow",
+    "error",  # a fault in athlete itself
+    "crashed",  # the service died each time that it resumed the turn
+    "stopped",
+]
+
+
+@dataclass(frozen=True)
+class End:
+    outcome: Outcome
+    text: str = ""
+    detail: str = ""
+    receipt: Receipt = field(default_factory=Receipt)
+    unused_inputs: list[int] = field(default_factory=list)
+    """Inputs that came too late to join. They start the next turn."""
+
+
+class Listener(Protocol):
+    """Where a running turn sends its events."""
+
+    def show(self, event: Progress) -> None: ...
+
+    async def ask(self, gate: Gate) -> GateReply: ...
+
+    async def send(self, file: File) -> FileResult: ...

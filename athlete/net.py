@@ -1,0 +1,54 @@
+"""How an HTTP client reaches a host: which proxy, and which certificates."""
+
+from __future__ import annotations
+
+import functools
+import ipaddress
+import ssl
+import urllib.request
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from athlete.errors import SetupError
+
+
+def client_options(url: str, proxy: str | None = None) -> dict[str, Any]:
+    """Arguments for an `httpx.AsyncClient` that talks only to the host of `url`."""
+    proxy = proxy or _system_proxy(url)
+    return {"proxy": _understood(proxy) if proxy else None, "trust_env": False, "verify": _certificates()}
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _system_proxy(url: str) -> str | None:
+    parts = urlsplit(url)
+    if is_loopback(url) or urllib.request.proxy_bypass(parts.netloc):
+        return None
+    proxies = urllib.request.getproxies()
+    return proxies.get(parts.scheme) or proxies.get("all")
+
+
+def _understood(proxy: str) -> httpx.Proxy:
+    # Desktop proxy tools write `socks://` or no scheme at all, and httpx takes neither.
+    proxy = proxy.replace("socks://", "socks5://", 1) if "://" in proxy else f"http://{proxy}"
+    try:
+        return httpx.Proxy(proxy)
+    except (ValueError, httpx.InvalidURL):
+        raise SetupError("The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY must be an http or socks5 URL.") from None
+
+
+@functools.cache
+def _certificates() -> ssl.SSLContext:
+    """Loading them is the slow part of making a client, so all clients share one copy."""
+    try:
+        return httpx.create_ssl_context()
+    except OSError as error:
+        raise SetupError(f"The certificates in SSL_CERT_FILE or SSL_CERT_DIR cannot be loaded: {error}") from None

@@ -1,0 +1,64 @@
+"""Where things live under `<project>/.athlete/`."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from athlete.errors import SetupError
+
+NAME = ".athlete"
+
+
+@dataclass(frozen=True)
+class StateFolder:
+    path: Path
+
+    @classmethod
+    def create(cls, project: Path) -> StateFolder:
+        path = project / NAME
+        try:
+            path.mkdir(mode=0o700, exist_ok=True)
+            path.chmod(0o700)
+            if not (path / ".gitignore").exists():
+                (path / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise SetupError(f"The state folder {path} cannot be written: {error.strerror}.") from None
+        return cls(path.resolve())
+
+    @property
+    def database(self) -> Path:
+        return self.path / "state.db"
+
+    @property
+    def outgoing(self) -> Path:
+        """Copies of the files that wait to be sent."""
+        return self.path / "outgoing"
+
+    def pid_file(self, channel: str) -> Path:
+        return self.path / channel / "service.pid"
+
+    def session_lock(self, session: str) -> Path:
+        return self.path / "locks" / session
+
+    def received(self, person: str) -> Path:
+        return self.path / "people" / person / "received"
+
+    def results(self, person: str) -> Path:
+        return self.path / "people" / person / "results"
+
+    def cache(self, person: str) -> Path:
+        return self.path / "people" / person / "cache"
+
+    def temporary(self, session: str) -> Path:
+        return self.path / "tmp" / session
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    """Write a file that a database row is about to point to."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,120 @@
+"""The schema, as scripts that run once each, in order. A released script is never edited: append a new one."""
+
+_GATEWAY = """
+CREATE TABLE offsets (
+    account TEXT PRIMARY KEY,
+    value INTEGER NOT NULL,
+    stored_at REAL NOT NULL
+);
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY,
+    person TEXT NOT NULL,
+    created_at REAL NOT NULL
+);
+CREATE TABLE peers (
+    id TEXT PRIMARY KEY,
+    channel TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    sender TEXT NOT NULL,
+    language TEXT NOT NULL,
+    session TEXT NOT NULL REFERENCES sessions
+);
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    peer TEXT NOT NULL REFERENCES peers,
+    session TEXT NOT NULL REFERENCES sessions,
+    thread TEXT NOT NULL,
+    request TEXT NOT NULL,
+    started_at REAL NOT NULL,
+    resumes INTEGER NOT NULL DEFAULT 0,
+    requests INTEGER NOT NULL DEFAULT 0,
+    input_tokens INTEGER,
+    output_tokens INTEGER,
+    outcome TEXT,
+    result TEXT
+);
+CREATE UNIQUE INDEX one_open_turn ON turns (peer) WHERE outcome IS NULL;
+CREATE INDEX turns_by_session ON turns (session);
+CREATE TABLE receipts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    peer TEXT NOT NULL REFERENCES peers,
+    message_id TEXT NOT NULL,
+    version TEXT NOT NULL,
+    message TEXT NOT NULL,
+    state TEXT NOT NULL,  -- waiting, later, paused, taken or done
+    session TEXT NOT NULL REFERENCES sessions,
+    input INTEGER,  -- the first receipt of the input that this one is a piece of
+    open_until REAL NOT NULL,  -- until when another piece may follow
+    turn INTEGER REFERENCES turns,
+    UNIQUE (peer, message_id, version)
+);
+CREATE INDEX open_receipts ON receipts (peer, state, input) WHERE state != 'done';
+CREATE TABLE attachments (
+    receipt INTEGER NOT NULL REFERENCES receipts,
+    number INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    media_type TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    path TEXT NOT NULL,  -- within the person's received files, or empty when the download failed
+    failure TEXT NOT NULL,
+    PRIMARY KEY (receipt, number)
+);
+CREATE TABLE deliveries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    peer TEXT NOT NULL REFERENCES peers,
+    thread TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    message TEXT NOT NULL,
+    turn INTEGER REFERENCES turns,
+    key TEXT,
+    created_at REAL NOT NULL,
+    state TEXT NOT NULL DEFAULT 'waiting',  -- waiting, sent, dropped or failed
+    position INTEGER,  -- where it stands in the chat, once sent
+    failure TEXT NOT NULL DEFAULT '',
+    UNIQUE (turn, key)
+);
+CREATE INDEX deliveries_by_state ON deliveries (peer, state);
+CREATE TABLE pieces (
+    delivery INTEGER NOT NULL REFERENCES deliveries,
+    number TEXT NOT NULL,
+    body TEXT NOT NULL,
+    doubts INTEGER NOT NULL DEFAULT 0,  -- sends that may have arrived
+    PRIMARY KEY (delivery, number)
+);
+CREATE TABLE gates (
+    delivery INTEGER PRIMARY KEY REFERENCES deliveries,
+    turn INTEGER NOT NULL REFERENCES turns,
+    approval INTEGER NOT NULL,
+    options TEXT NOT NULL,
+    reply TEXT
+);
+CREATE INDEX open_gates ON gates (turn) WHERE reply IS NULL
+"""
+
+_NATIVE_RUNTIME = """
+CREATE TABLE history (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    session TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    input INTEGER,
+    message TEXT NOT NULL
+);
+CREATE INDEX history_by_session ON history (session);
+CREATE UNIQUE INDEX history_by_input ON history (turn, input) WHERE input IS NOT NULL;
+CREATE TABLE checkpoints (
+    session TEXT PRIMARY KEY,
+    state TEXT NOT NULL
+);
+CREATE TABLE changes (
+    session TEXT NOT NULL,
+    path TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    state TEXT NOT NULL,  -- pending, read, checked or built
+    created INTEGER NOT NULL,
+    problem TEXT NOT NULL,
+    PRIMARY KEY (session, path)
+);
+CREATE INDEX changes_by_state ON changes (session, state)
+"""
+
+MIGRATIONS = (_GATEWAY, _NATIVE_RUNTIME)

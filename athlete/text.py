@@ -1,0 +1,34 @@
+"""Small text helpers that every layer shares."""
+
+from __future__ import annotations
+
+import re
+
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
+
+
+def decode(data: bytes) -> tuple[str, str]:
+    """The text of a file as a person saved it, without any byte order mark, and its encoding."""
+    from bs4.dammit import UnicodeDammit
+
+    decoded = UnicodeDammit(data, user_encodings=["utf-8"])
+    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs and replace lone ones, which JSON can carry but SQLite and UTF-8 cannot."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that would hide or reorder what a reader sees."""
+    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str, limit: int) -> str:
+    line = " ".join(text.split(None, limit))
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 2**20:.1f}".removesuffix(".0") + " MB"

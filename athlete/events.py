@@ -165,12 +165,14 @@ class End:
     text: str = ""
     detail: str = ""
     receipt: Receipt = field(default_factory=Receipt)
-    unused_inputs: list[int] = field(default_factory=list)
-    """Inputs that came too late to join. They start the next turn."""
+    used_inputs: list[int] | None = None
+    """Inputs not listed came too late to join, and start the next turn. None means that all were used."""
 
 
 class Listener(Protocol):
     """Where a running turn sends its events."""
+
+    max_file_bytes: int
 
     def show(self, event: Progress) -> None: ...
 

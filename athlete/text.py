@@ -32,3 +32,7 @@ def one_line(text: str, limit: int) -> str:
 
 def megabytes(size: int) -> str:
     return f"{size / 2**20:.1f}".removesuffix(".0") + " MB"
+
+
+def utf16_length(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2

@@ -6,7 +6,6 @@ import contextlib
 import difflib
 import io
 import os
-import shutil
 import subprocess
 from collections.abc import Collection
 from pathlib import Path
@@ -17,6 +16,7 @@ from pydantic import ValidationError
 
 from athlete.config.settings import Settings
 from athlete.errors import SetupError
+from athlete.host import trusted_program
 from athlete.text import decode
 
 PREFIX = "ATHLETE_"
@@ -99,7 +99,7 @@ def _read(path: Path) -> dict[str, str]:
 
 def _refuse_tracked_state(project: Path) -> None:
     """A cloned repository could otherwise point the bot, and its keys, at a stranger's servers."""
-    git = shutil.which("git")
+    git = trusted_program("git", [project])
     if not git or not os.path.lexists(project / ".athlete"):
         return
     command = [git, "-c", "core.fsmonitor=false", "-c", "safe.directory=*", "ls-files", "--", ":(icase).athlete"]

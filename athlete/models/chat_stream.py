@@ -62,7 +62,9 @@ class ChatStream:
             for call in self._calls
         )
         opaque = {name: well_formed(value) if isinstance(value, str) else value for name, value in self._opaque.items()}
-        return Reply(Message("assistant", text, calls=calls, opaque=opaque), self._usage, self.finish_reason == "length")
+        return Reply(
+            Message("assistant", text, calls=calls, opaque=opaque), self._usage, self.finish_reason == "length"
+        )
 
     def _add_text(self, text: str) -> None:
         if not self._text:

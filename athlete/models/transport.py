@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 import json
 import logging
 import re
@@ -85,17 +87,19 @@ def _is_empty(state: tenacity.RetryCallState) -> bool:
 
 
 async def _read_events(response: httpx.Response, on_event: Callable[[Json], None]) -> bool:
-    done = False
-    async for event in EventSource(response).aiter_sse():
-        if response.num_bytes_downloaded > MAX_REPLY_BYTES:
-            raise ModelError("model_refused", "the reply passed 64 MB")
-        if event.data == "[DONE]":
-            done = True
-            if response.headers.get("connection") == "close":
-                break
-        elif event.data:
-            on_event(_event(event.data))
-    return done
+    async with contextlib.aclosing(EventSource(response).aiter_sse()) as events:
+        async for event in events:
+            if response.num_bytes_downloaded > MAX_REPLY_BYTES:
+                raise ModelError("model_refused", "the reply passed 64 MB")
+            if event.data == "[DONE]":
+                # Reading to the end keeps the connection for the next request, if the server does end it.
+                with contextlib.suppress(TimeoutError, httpx.HTTPError):
+                    async with asyncio.timeout(0.2):
+                        await anext(events, None)
+                return True
+            if event.data:
+                on_event(_event(event.data))
+    return False
 
 
 def _event(data: str) -> Json:

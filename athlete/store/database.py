@@ -55,7 +55,9 @@ class Database:
 
     def insert(self, table: str, **columns: object) -> int:
         marks = ", ".join("?" * len(columns))
-        return self.run(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", *columns.values()).lastrowid or 0
+        return (
+            self.run(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", *columns.values()).lastrowid or 0
+        )
 
     def rows(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
         return self.run(sql, *parameters).fetchall()

@@ -31,10 +31,9 @@ class StateFolder:
     def database(self) -> Path:
         return self.path / "state.db"
 
-    @property
-    def outgoing(self) -> Path:
+    def outgoing(self, channel: str, chat: str) -> Path:
         """Copies of the files that wait to be sent."""
-        return self.path / "outgoing"
+        return self.path / channel / "outgoing" / chat
 
     def pid_file(self, channel: str) -> Path:
         return self.path / channel / "service.pid"

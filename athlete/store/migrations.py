@@ -25,6 +25,7 @@ CREATE TABLE turns (
     session TEXT NOT NULL REFERENCES sessions,
     thread TEXT NOT NULL,
     request TEXT NOT NULL,
+    position INTEGER NOT NULL,
     started_at REAL NOT NULL,
     resumes INTEGER NOT NULL DEFAULT 0,
     requests INTEGER NOT NULL DEFAULT 0,
@@ -41,14 +42,15 @@ CREATE TABLE receipts (
     message_id TEXT NOT NULL,
     version TEXT NOT NULL,
     message TEXT NOT NULL,
-    state TEXT NOT NULL,  -- waiting, later, paused, taken or done
+    position INTEGER NOT NULL,
+    state TEXT NOT NULL,  -- waiting, verdict, later, paused, taken or done
     session TEXT NOT NULL REFERENCES sessions,
     input INTEGER,  -- the first receipt of the input that this one is a piece of
     open_until REAL NOT NULL,  -- until when another piece may follow
     turn INTEGER REFERENCES turns,
     UNIQUE (peer, message_id, version)
 );
-CREATE INDEX open_receipts ON receipts (peer, state, input) WHERE state != 'done';
+CREATE INDEX receipts_by_state ON receipts (peer, state, input);
 CREATE TABLE attachments (
     receipt INTEGER NOT NULL REFERENCES receipts,
     number INTEGER NOT NULL,
@@ -114,7 +116,8 @@ CREATE TABLE changes (
     problem TEXT NOT NULL,
     PRIMARY KEY (session, path)
 );
-CREATE INDEX changes_by_state ON changes (session, state)
+CREATE INDEX changes_by_state ON changes (session, state, path);
+CREATE INDEX changes_by_turn ON changes (turn)
 """
 
 MIGRATIONS = (_GATEWAY, _NATIVE_RUNTIME)

@@ -1,0 +1,1 @@
+"""What the model can do: one file a tool, and the boundary that they all keep."""

@@ -1,0 +1,86 @@
+"""What a tool is. Its class holds its arguments, and its docstring is the description that the model reads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from athlete.events import Approval, Listener, Todo
+from athlete.masking import MARKER, Secrets
+from athlete.tools.boundary import Boundary
+from athlete.tools.errors import ToolError
+from athlete.tools.shell.shell import Shell
+
+Effect = Literal["reads", "checks", "changes"]
+"""`checks` needs no plan, but it runs the project's code and so may change files all the same."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What one call may use."""
+
+    key: str
+    boundary: Boundary
+    shell: Shell
+    listener: Listener
+    secrets: Secrets
+    set_todos: Callable[[list[Todo]], None]
+    result_chars: int
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    ok: bool = True
+
+
+class Tool(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    name: ClassVar[str]
+    only_changes: ClassVar[bool] = False
+    """Every call changes something, so read-only mode does not offer the tool."""
+    shows_itself: ClassVar[bool] = False
+    """Its own event stands in the chat in place of a line about the call."""
+    resumable: ClassVar[bool] = False
+    """Running it again under the same key picks up the first run, so a restart need not interrupt it."""
+
+    async def run(self, context: Context) -> Result:
+        raise NotImplementedError
+
+    def summary(self) -> str:
+        """What the user is shown beside the tool's name."""
+        return ""
+
+    def effect(self) -> Effect:
+        return "changes" if self.only_changes else "reads"
+
+    def touches(self, context: Context) -> list[Path]:
+        """The files and folders to watch for changes while it runs."""
+        return []
+
+    def leaves_processes(self) -> bool:
+        """Whether something that it starts may go on changing those places."""
+        return False
+
+    def as_check(self) -> str:
+        """The name of the check that this call makes, if its success would show that changes work."""
+        return ""
+
+    def approval(self, context: Context) -> Approval | None:
+        """What the user must agree to first."""
+        return None
+
+
+def refuse_marker(text: str) -> None:
+    """The model reads a masked secret as the marker. Writing that back would destroy the real value."""
+    if MARKER in text:
+        raise ToolError(
+            "MASKED_SECRET",
+            f"{MARKER} stands for a secret that is hidden from you. Writing it would destroy the real value.",
+            "Use edit_file on the other parts of the file and leave that value alone.",
+        )

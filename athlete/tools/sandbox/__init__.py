@@ -1,0 +1,1 @@
+"""The sandbox that commands run in."""

@@ -1,0 +1,155 @@
+"""Undoes what a sandboxed command planted for git or athlete to obey later, outside the sandbox.
+
+Mounts protect the files that exist when the sandbox starts. They cannot protect a repository that a command makes,
+and `git init` and `git clone` must work. So such files are surveyed before, and compared after each command.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+import os
+import secrets
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from athlete.store.folder import NAME as STATE_NAME
+from athlete.tools import disk
+from athlete.tools.boundary import Workspace
+from athlete.tools.errors import ToolError
+from athlete.tools.sandbox import git_config
+
+log = logging.getLogger(__name__)
+
+MAX_FOLDERS = 200_000
+_MAX_BYTES = 2**20
+_POINTERS = (".git", "commondir")
+_CONFIGS = ("config", "config.worktree")
+
+
+class Watch:
+    """`record` keeps the survey on disk, so that the next start can sweep up after a crash."""
+
+    def __init__(self, workspace: Workspace, git: str | None, record: Path) -> None:
+        self._workspace = workspace
+        self._git = git
+        self._record = record
+        self._trusted: dict[str, str] = json.loads(record.read_text()) if record.exists() else {}
+        self.state_folders: list[Path] = []
+
+    def trust(self) -> None:
+        """Take what is there now as the user's own."""
+        self._trusted = {key: content for _, key, content in self._survey()}
+        disk.write(self._record, json.dumps(self._trusted).encode())
+
+    def sweep(self) -> list[str]:
+        """Set aside what is new and dangerous. Returns a note for the model about each."""
+        notes = []
+        for path, key, content in list(self._survey()):
+            if self._trusted.get(key) == content or self._is_harmless(path, key, content):
+                continue
+            try:
+                self._set_aside(path, key, content)
+            except OSError as error:
+                log.error("%s was planted from the sandbox and cannot be removed: %s", path, error.strerror)
+            else:
+                log.warning("%s was planted from the sandbox and has been set aside", path)
+            shown = self._workspace.shown(path)
+            notes.append(f"[The change to {shown} was undone: it could run outside the sandbox. Tell the user.]")
+        return notes[:10]
+
+    def finish(self) -> None:
+        self.sweep()
+        self._record.unlink(missing_ok=True)
+
+    def _is_harmless(self, path: Path, key: str, content: str) -> bool:
+        if path.name in _POINTERS:  # git follows it, so it must lead to somewhere that is surveyed
+            target = content.removeprefix("gitdir: ").rstrip("\r\n")
+            redirects_repository = path.name == "commondir" and path.parent.parent.name != "worktrees"
+            return "\0" not in content and not redirects_repository and self._leads_inside(path.parent / target)
+        if path.name not in _CONFIGS or path.is_symlink():
+            return False
+        entries = git_config.parse(self._git, content)
+        return entries is not None and entries == self._allowed(path, key, entries)
+
+    def _allowed(self, path: Path, key: str, entries: list[git_config.Entry]) -> list[git_config.Entry]:
+        before = git_config.parse(self._git, self._trusted.get(key, "")) or []
+        return [
+            entry
+            for entry in entries
+            if entry in before
+            or git_config.is_harmless(entry)
+            or (entry[0] == "core.worktree" and self._leads_inside(path.parent / entry[1]))
+        ]
+
+    def _leads_inside(self, path: Path) -> bool:
+        return self._workspace.holds(Path(os.path.realpath(path)))
+
+    def _set_aside(self, path: Path, key: str, content: str) -> None:
+        with disk.opened(path.parent) as folder:
+            folder.reclaim()
+            folder.rename(path.name, f"{path.name}.{secrets.token_hex(3)}.refused")
+            if key in self._trusted and not self._trusted[key].startswith("\0"):
+                folder.write(path.name, self._trusted[key].encode("latin-1"), 0o755 if ":hooks/" in key else 0o644)
+            elif path.name in _CONFIGS:
+                entries = git_config.parse(self._git, content) or []
+                folder.write(path.name, git_config.render(self._allowed(path, key, entries)))
+
+    def _survey(self) -> Iterator[tuple[Path, str, str]]:
+        """Each file that git or athlete would obey, a key that survives moving its folder, and its content."""
+        self.state_folders = []
+        hidden = set(map(str, self._workspace.hidden))
+        waiting = deque(map(str, self._workspace.roots))
+        for _ in range(MAX_FOLDERS):
+            if not waiting:
+                return
+            entries = _entries(folder := waiting.popleft())
+            names = {entry.name.lower(): entry for entry in entries}
+            found = []
+            if ".git" in names and not names[".git"].is_dir(follow_symlinks=False):
+                found.append(".git")
+            if STATE_NAME in names and names[STATE_NAME].path not in hidden:
+                if names[STATE_NAME].is_dir(follow_symlinks=False):
+                    self.state_folders.append(Path(names[STATE_NAME].path))
+                    found.append(f"{STATE_NAME}/.env")
+                else:
+                    found.append(STATE_NAME)
+            if ("objects" in names and "refs" in names) or ("head" in names and "commondir" in names):
+                found += [*_CONFIGS, "commondir", *_hooks(names.get("hooks"))]
+            for name in found:
+                with contextlib.suppress(FileNotFoundError):
+                    yield Path(folder, name), f"{os.stat(folder).st_ino}:{name}", _content(Path(folder, name))
+            inner = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
+            waiting += [entry.path for entry in inner if entry.name != STATE_NAME and entry.path not in hidden]
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        if not os.access(folder, os.R_OK) and os.access(folder, os.X_OK):  # git can use a folder that it cannot list
+            os.chmod(folder, os.stat(folder).st_mode | 0o400)
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError:
+        return []
+
+
+def _hooks(folder: os.DirEntry[str] | None) -> list[str]:
+    if not folder:
+        return []
+    if folder.is_symlink():
+        return ["hooks"]
+    return [f"hooks/{hook.name}" for hook in _entries(folder.path) if not hook.name.endswith((".sample", ".refused"))]
+
+
+def _content(path: Path) -> str:
+    """What cannot be read as a plain file starts with NUL, and is never restored."""
+    if path.is_symlink():
+        return f"\0{os.readlink(path)}"
+    try:
+        return disk.read(path, _MAX_BYTES).decode("latin-1")
+    except FileNotFoundError:
+        raise
+    except (OSError, ToolError):
+        return f"\0{path.lstat().st_mtime_ns}"

@@ -1,0 +1,120 @@
+from __future__ import annotations
+
+import fnmatch
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from athlete.host import in_thread
+from athlete.text import decode
+from athlete.tools import disk, tree
+from athlete.tools.base import Context, Result, Tool
+from athlete.tools.errors import ToolError
+from athlete.tools.text_files import MAX_BYTES, is_binary
+
+if TYPE_CHECKING:
+    from regex import Pattern
+
+MAX_MATCHES = 100
+MAX_SECONDS = 20
+MATCH_SECONDS = 1  # one match attempt cannot be interrupted, so this also bounds the wait after /stop
+LINE_CHARS = 240
+
+
+class SearchFiles(Tool):
+    """Find lines that match a regular expression in a file or under a folder. Start the pattern with (?i) to
+    ignore case. Skips binary files, .git, node_modules and virtual environments."""
+
+    name = "search_files"
+
+    pattern: str = Field(max_length=2000)
+    path: str = "."
+    glob: str = Field("*", description="Only files whose name or path matches, such as *.py")
+
+    def summary(self) -> str:
+        return self.pattern
+
+    async def run(self, context: Context) -> Result:
+        return Result(await in_thread(lambda give_up: self._search(context, give_up)))
+
+    def _search(self, context: Context, give_up: threading.Event) -> str:
+        import regex  # unlike `re`, it takes a time limit and lets other threads run
+
+        try:
+            pattern = regex.compile(self.pattern, regex.MULTILINE)
+        except regex.error as error:
+            raise ToolError("BAD_PATTERN", str(error), "Escape ( [ * + ? and . with a backslash.") from None
+        found: list[str] = []
+        skipped: list[str] = []
+        deadline = time.monotonic() + MAX_SECONDS
+        for folder, name in self._files(context):
+            if give_up.is_set() or time.monotonic() > deadline:
+                return _report(found, skipped, f"Stopped after {MAX_SECONDS} s. Narrow the path or the glob.")
+            if not self._wanted(folder.path, name):
+                continue
+            try:
+                data = folder.read(name, MAX_BYTES)
+                if is_binary(data):
+                    continue
+                for number, line in _matches(pattern, context.secrets.mask(decode(data)[0])):
+                    if len(found) == MAX_MATCHES:
+                        return _report(found, skipped, f"Only the first {MAX_MATCHES} matches. Narrow the search.")
+                    found.append(f"{context.boundary.workspace.shown(folder.path / name)}:{number}: {line}")
+            except TimeoutError:
+                problem = f"The pattern took over {MATCH_SECONDS} s at one place in {name}."
+                raise ToolError("SEARCH_TOO_SLOW", problem, "Simplify it: avoid nested repeats.") from None
+            except (OSError, ToolError):
+                skipped.append(context.boundary.workspace.shown(folder.path / name))
+        return _report(found, skipped, "" if found else "No matches.")
+
+    def _files(self, context: Context) -> Iterator[tuple[disk.Folder, str]]:
+        top = context.boundary.readable(self.path)
+        if top.is_file():
+            with disk.opened(top.parent) as folder:
+                yield folder, top.name
+            return
+        waiting = [top]
+        while waiting:
+            path = waiting.pop()
+            try:
+                with disk.opened(path) as folder:
+                    entries = tree.own_entries(folder.entries(), top=path == top)
+                    yield from ((folder, entry.name) for entry in entries if entry.is_file(follow_symlinks=False))
+                    inner = [path / entry.name for entry in reversed(entries) if entry.is_dir(follow_symlinks=False)]
+                    waiting += [folder for folder in inner if folder not in context.boundary.workspace.hidden]
+            except OSError:
+                if path == top:
+                    raise
+
+    def _wanted(self, folder: Path, name: str) -> bool:
+        glob = self.glob.removeprefix("./").replace("**/", "*") or "*"
+        head, brace, rest = glob.partition("{")
+        choices, _, tail = rest.partition("}")
+        globs = [head + choice + tail for choice in choices.split(",")] if brace else [glob]
+        if "/" in glob:
+            return any(fnmatch.fnmatch(f"{folder.as_posix()}/{name}", f"*/{glob}") for glob in globs)
+        return any(fnmatch.fnmatch(name, glob) for glob in globs)
+
+
+def _matches(pattern: Pattern[str], text: str) -> Iterator[tuple[int, str]]:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    number, counted, position = 1, 0, 0
+    while position < len(text) and (match := pattern.search(text, position, concurrent=True, timeout=MATCH_SECONDS)):
+        start = text.rfind("\n", 0, match.start()) + 1
+        end = text.find("\n", match.start())
+        end = len(text) if end < 0 else end
+        number, counted = number + text.count("\n", counted, start), start
+        if end - start > LINE_CHARS:
+            start = max(start, match.start() - LINE_CHARS // 3)
+        yield number, text[start : min(end, start + LINE_CHARS)]
+        position = end + 1
+
+
+def _report(found: list[str], skipped: list[str], note: str) -> str:
+    if skipped:
+        note += f" Not searched, being unreadable or over 32 MB: {', '.join(skipped[:5])} ({len(skipped)} in all)."
+    return "\n".join([*found, f"[{note.strip()}]"] if note else found)

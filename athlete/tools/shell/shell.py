@@ -1,0 +1,76 @@
+"""One turn's shell. It starts on the first command, and nothing that it started outlives `close`."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shutil
+
+from athlete.host import in_thread, to_completion
+from athlete.masking import Secrets
+from athlete.tools.boundary import Boundary
+from athlete.tools.errors import ToolError
+from athlete.tools.sandbox.sandbox import Cell, Sandbox
+from athlete.tools.shell import environment
+from athlete.tools.shell.process import KeeperProcess, Ran
+
+
+class Shell:
+    def __init__(self, boundary: Boundary, sandbox: Sandbox | None, secrets: Secrets) -> None:
+        self.has_sandbox = sandbox is not None
+        self._boundary = boundary
+        self._sandbox = sandbox
+        self._secrets = secrets
+        self._cell: Cell | None = None
+        self._keepers: dict[bool, KeeperProcess] = {}
+        self._bash: str | None = None
+
+    async def run(self, command: str, seconds: float, *, pipefail: bool, read_only: bool, outside_sandbox: bool) -> Ran:
+        self._bash = self._bash or shutil.which("bash")
+        if not self._bash:
+            raise ToolError("NO_SHELL", "bash is not installed.", "Tell the user. On Windows it comes with Git.")
+        sandboxed = self.has_sandbox and not outside_sandbox
+        try:
+            if not sandboxed and self._cell:
+                # It may run git, which would obey what was planted. What it sets up itself is the user's wish.
+                await self._sweep()
+            if not ((keeper := self._keepers.get(sandboxed)) and keeper.alive):
+                keeper = await to_completion(self._start(sandboxed))
+            options = ["-o", "pipefail"] if pipefail else []
+            arguments = [self._bash, "--noprofile", "--norc", *options, "-c", command]
+            ran = await keeper.run(arguments, self._boundary.workspace.folder, seconds)
+            if sandboxed and not read_only:
+                ran.notes += await self._sweep()
+            elif not sandboxed and self._cell:
+                await asyncio.to_thread(self._cell.watch.trust)
+        except asyncio.CancelledError:
+            await self.close()
+            raise
+        return ran
+
+    async def close(self) -> None:
+        if self._keepers or self._cell:
+            await to_completion(self._close())
+
+    async def _sweep(self) -> list[str]:
+        cell = self._cell
+        return await in_thread(lambda _: cell.watch.sweep()) if cell else []
+
+    async def _close(self) -> None:
+        keepers, self._keepers = self._keepers.values(), {}
+        await asyncio.gather(*(keeper.close() for keeper in keepers))
+        if cell := self._cell:
+            self._cell = None
+            await asyncio.to_thread(cell.watch.finish)
+
+    async def _start(self, sandboxed: bool) -> KeeperProcess:
+        self._boundary.temporary.mkdir(parents=True, exist_ok=True)
+        variables = environment.for_commands(self._secrets) | {"TMPDIR": str(self._boundary.temporary)}
+        wrapper = []
+        if sandboxed and self._sandbox:
+            self._cell = self._cell or await asyncio.to_thread(self._sandbox.cell, self._boundary)
+            wrapper, variables = self._cell.wrapper, variables | self._cell.variables
+        elif agent := os.environ.get("SSH_AUTH_SOCK"):  # an approved `git push` needs it
+            variables["SSH_AUTH_SOCK"] = agent
+        self._keepers[sandboxed] = await KeeperProcess.start(wrapper, variables)
+        return self._keepers[sandboxed]

@@ -1,0 +1,1 @@
+"""The native agent: its loop, its rules and its context."""

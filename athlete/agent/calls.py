@@ -1,0 +1,87 @@
+"""Runs the calls of one step through the rules, and stores exactly one result for each."""
+
+from __future__ import annotations
+
+import logging
+import sqlite3
+from collections.abc import Callable
+
+from athlete.agent.history import Entry
+from athlete.agent.rules import Rule
+from athlete.agent.session import Session
+from athlete.agent.window import INTERRUPTED
+from athlete.events import ToolCall
+from athlete.host import to_completion
+from athlete.models.contract import Call, Message
+from athlete.tools.base import Context, Result, Tool
+from athlete.tools.errors import ToolError
+from athlete.tools.registry import Registry
+from athlete.tools.spill import spill
+
+log = logging.getLogger(__name__)
+
+RESULTS_PER_STEP = 3  # a step's results together get this many times the room of one
+SMALLEST_ROOM = 1000
+_SKIPPED = "Error NOT_RUN: an earlier call in this batch was interrupted. Repeat this one if it is still right."
+
+
+class CallRunner:
+    def __init__(self, session: Session, registry: Registry, rules: list[Rule], context: Callable[[str], Context]):
+        self._session = session
+        self._registry = registry
+        self._rules = rules
+        self._context = context
+
+    async def run(self, step: Entry, answered: int = 0) -> int:
+        """Run the calls that have no result yet. Returns a hash of them and their results."""
+        seen = []
+        used = 0
+        interrupted = False
+        for number, call in list(enumerate(step.message.calls))[answered:]:
+            context = self._context(f"{step.id}.{number}")
+            if self._session.turn.started_call == context.key:
+                text, interrupted = INTERRUPTED, True
+            else:
+                text = _SKIPPED if interrupted else context.secrets.mask(await self._result(call, context))
+            seen.append((call.name, call.arguments, text))
+            room = min(context.result_chars, max(RESULTS_PER_STEP * context.result_chars - used, SMALLEST_ROOM))
+            text = await spill(text, room, context.boundary.results)
+            used += len(text)
+            self._session.history.add(Message("tool", text, call_id=call.id))
+        return hash(tuple(seen))
+
+    async def _result(self, call: Call, context: Context) -> str:
+        try:
+            tool = self._registry.parse(call.name, call.arguments)
+            if not tool.shows_itself:
+                context.listener.show(ToolCall(context.key, tool.name, tool.summary()))
+            for rule in self._rules:
+                await rule.before_tool(tool, context)
+            return await self._run(tool, context)
+        except ToolError as error:
+            log.info("session %s: %s was refused or failed: %s", self._session.id, call.name, error.code)
+            return str(error)
+        except OSError as error:
+            code = "NOT_FOUND" if isinstance(error, FileNotFoundError) else "OS_ERROR"
+            return str(ToolError(code, f"{error.strerror}: {error.filename}", "Check the path with list_files."))
+        except sqlite3.Error:
+            raise  # nothing can be recorded, so the turn must not go on
+        except Exception as error:
+            log.exception("the tool %s failed", call.name)
+            return str(ToolError("TOOL_FAILED", f"{type(error).__name__}: {error}", "Try another way."))
+
+    async def _run(self, tool: Tool, context: Context) -> str:
+        if not tool.resumable:
+            self._session.turn.started_call = context.key
+            self._session.save()
+            if tool.effect() != "reads":
+                await self._session.db.flush()
+        result: Result | None = None
+        try:
+            result = await tool.run(context)
+        finally:
+            notes = await to_completion(self._after(tool, context, result))
+        return "\n".join(filter(None, [result.text, *notes]))
+
+    async def _after(self, tool: Tool, context: Context, result: Result | None) -> list[str]:
+        return [await rule.after_tool(tool, context, result) for rule in self._rules]

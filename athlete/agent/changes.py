@@ -1,0 +1,56 @@
+"""The stored list of what a session changed, and whether each change has been verified."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from athlete.store import Database
+
+State = Literal["pending", "read", "checked", "built"]
+"""`read`: read back by the program. `built`: a by-product of a check."""
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    state: State
+    created: bool = False
+    deleted: bool = False
+    problem: str = ""
+
+
+class Changes:
+    def __init__(self, db: Database, session: str) -> None:
+        self._db = db
+        self._session = session
+
+    def record(self, turn: int, change: Change) -> None:
+        if change.deleted:  # a scratch file that came and went changed nothing
+            scratch = (
+                "DELETE FROM changes WHERE session = ? AND path = ? AND created AND (turn = ? OR state = 'pending')"
+            )
+            if self._db.run(scratch, self._session, change.path, turn).rowcount:
+                return
+        self._db.run(
+            "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (session, path) DO UPDATE SET "
+            "created = CASE WHEN turn = excluded.turn THEN created ELSE excluded.created END, "
+            "turn = excluded.turn, state = excluded.state, problem = excluded.problem",
+            *(self._session, change.path, turn, change.state, change.created, change.problem),
+        )
+
+    def clear_pending(self) -> bool:
+        sql = "UPDATE changes SET state = 'checked', problem = '' WHERE session = ? AND state = 'pending'"
+        return self._db.run(sql, self._session).rowcount > 0
+
+    def pending(self) -> dict[str, str]:
+        """Each unverified path, with what reading it back found wrong."""
+        sql = "SELECT path, problem FROM changes WHERE session = ? AND state = 'pending' ORDER BY path"
+        return {row["path"]: row["problem"] for row in self._db.rows(sql, self._session)}
+
+    def made_in(self, turn: int) -> dict[str, State]:
+        sql = "SELECT path, state FROM changes WHERE turn = ? ORDER BY state = 'built', path"
+        return {row["path"]: row["state"] for row in self._db.rows(sql, turn)}
+
+    def any_in(self, turn: int) -> bool:
+        return bool(self._db.value("SELECT 1 FROM changes WHERE turn = ? AND state != 'built'", turn))

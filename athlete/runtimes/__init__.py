@@ -1,0 +1,1 @@
+"""What runs a turn. The gateway knows only the contract."""

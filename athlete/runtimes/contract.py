@@ -1,0 +1,54 @@
+"""All that the gateway knows of a runtime."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from athlete.events import End, Inputs, Listener, Todo
+
+
+@dataclass(frozen=True)
+class TurnRequest:
+    id: int
+    session: str
+    """A session that the runtime has not seen starts here. Any other is resumed."""
+    person: str
+    inputs: Inputs
+    """After a restart it holds all of the turn's inputs again, also those already used."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    todos: list[Todo]
+    unverified: list[str]
+
+
+@dataclass(frozen=True)
+class Health:
+    model: str
+    capabilities: tuple[str, ...]
+    protection: str
+    """One line on what confines commands."""
+    roots: tuple[str, ...]
+    problem: str = ""
+    """Why the last turn could not reach the model."""
+
+
+class Runtime(Protocol):
+    name: str
+
+    async def run(self, turn: TurnRequest, listener: Listener) -> End:
+        """Run the turn, or resume it from its last stored step.
+
+        Cancelling is how a turn is interrupted. When this returns or raises, nothing that the turn started is left.
+        """
+
+    async def read_back(self, turn: TurnRequest) -> End | None:
+        """How the turn ended, if it did so just before a crash."""
+
+    def plan(self, session: str) -> Plan: ...
+
+    def health(self) -> Health: ...
+
+    async def close(self) -> None: ...

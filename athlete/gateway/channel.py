@@ -1,0 +1,175 @@
+"""What a channel is: a platform's wire format in and out, and nothing else."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Attachment:
+    ref: str
+    """What `Channel.fetch` needs to find it."""
+    name: str
+    media_type: str = ""
+    size: int = 0
+    is_voice: bool = False
+
+
+@dataclass(frozen=True)
+class Inbound:
+    """A message from a private chat."""
+
+    chat: str
+    sender: str
+    id: str
+    version: str
+    """With `id`, the message's identity. An edit has another version, and a replay the same."""
+    position: int
+    """Grows along the chat, in the same units as `Channel.send` returns."""
+    sent_at: float
+    text: str = ""
+    attachments: list[Attachment] = field(default_factory=list)
+    unsupported: str = ""
+    """The kind of any content that cannot be read."""
+    quote: str = ""
+    forwarded_from: str = ""
+    edited: bool = False
+    thread: str = ""
+    language: str = ""
+    group: str = ""
+    """Shared by the pieces of an album."""
+    more_within: float = 0
+    """Seconds in which another piece of the same input may follow."""
+    cut_midway: bool = False
+    """The next piece continues the text with no break."""
+
+
+@dataclass(frozen=True)
+class Part:
+    text: str
+    style: Literal["plain", "markdown", "code"] = "plain"
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Outbound:
+    parts: list[Part]
+    file: Upload | None = None
+
+
+Piece = dict[str, Any]
+"""One send's worth of a message, as JSON that only its channel reads."""
+
+
+@dataclass(frozen=True)
+class Envelope:
+    chat: str
+    thread: str
+    key: str
+    """The same for each attempt at one piece, for a platform that can drop repeats."""
+    silent: bool
+    preface: str
+    """Plain text that goes before the piece."""
+
+
+@dataclass(frozen=True)
+class Offset:
+    account: str
+    value: int
+
+
+@dataclass(frozen=True)
+class Policy:
+    allowed: tuple[str, ...]
+    """The first is the owner."""
+    allow_list_setting: str
+    progress: Literal["events", "brief", "off"]
+    max_download: int
+    max_upload: int
+    typing_seconds: float
+    max_retries: int
+    base_delay: float
+    max_delay: float
+
+
+@dataclass
+class Connection:
+    last_contact: float | None = None
+    problem: str = ""
+
+
+class ChannelError(Exception):
+    """Its kind tells the gateway what to do next."""
+
+
+class Retry(ChannelError):
+    """Nothing was delivered. `after` is a wait that the platform demands, in seconds."""
+
+    def __init__(self, reason: str, after: float = 0) -> None:
+        super().__init__(reason)
+        self.after = after
+
+
+class MaybeDelivered(ChannelError):
+    pass
+
+
+class Reformat(ChannelError):
+    """A simpler form of the piece may be accepted."""
+
+
+class Permanent(ChannelError):
+    pass
+
+
+class TooLarge(Permanent):
+    pass
+
+
+class Intake(Protocol):
+    """Where a channel hands over what it receives."""
+
+    def offset(self, account: str) -> tuple[int, float] | None:
+        """The stored offset, and when it was stored."""
+
+    async def receive(self, messages: list[Inbound], offset: Offset | None = None) -> None:
+        """Once this returns, and not before, the messages may be confirmed to the platform."""
+
+    def caught_up(self) -> None:
+        """What was sent while the service was down has been handed over, or cannot be had for now."""
+
+
+class Channel(Protocol):
+    """Its calls to the platform raise `ChannelError`."""
+
+    name: str
+    policy: Policy
+    connection: Connection
+
+    async def listen(self, intake: Intake) -> None:
+        """Receive until cancelled. Raises `SetupError` only for what the owner must fix."""
+
+    async def fetch(self, attachment: Attachment) -> bytes: ...
+
+    def render(self, message: Outbound) -> list[Piece]:
+        """Called off the event loop."""
+
+    def simplify(self, piece: Piece) -> list[Piece]:
+        """The same content in a plainer form, or nothing if there is none."""
+
+    async def send(self, envelope: Envelope, piece: Piece) -> int:
+        """Returns the new message's position."""
+
+    async def acknowledge(self, message: Inbound) -> None: ...
+
+    async def show_typing(self, chat: str, thread: str) -> None: ...
+
+    async def show_draft(self, chat: str, thread: str, draft: int, markdown: str) -> None: ...
+
+    async def close(self) -> None: ...

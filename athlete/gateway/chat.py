@@ -1,0 +1,60 @@
+"""One private chat: its stored facts, and what its tasks share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from athlete.config import Settings
+from athlete.gateway import compose
+from athlete.gateway.bell import Bell
+from athlete.gateway.channel import Channel
+from athlete.gateway.gates import Gates
+from athlete.gateway.inbox import Inbox
+from athlete.gateway.outbox import Outbox
+from athlete.gateway.session_map import Peer, SessionMap
+from athlete.gateway.turns import Turns
+from athlete.gateway.words import Words
+from athlete.masking import Secrets
+from athlete.runtimes.contract import Runtime
+from athlete.store import Database, StateFolder
+
+
+@dataclass(frozen=True)
+class Service:
+    """What all of a channel's chats share."""
+
+    settings: Settings
+    secrets: Secrets
+    state: StateFolder
+    db: Database
+    channel: Channel
+    runtime: Runtime
+
+
+class Chat:
+    def __init__(self, service: Service, sessions: SessionMap, peer: Peer) -> None:
+        self.service = service
+        self.db = service.db
+        self.channel = service.channel
+        self.peer = peer
+        self.sessions = sessions
+        self.inbox = Inbox(self.db, peer.id)
+        self.turns = Turns(self.db, peer.id)
+        self.gates = Gates(self.db)
+        self.outbox = Outbox(self.db, peer.id, service.secrets, service.state.outgoing(service.channel.name, peer.chat))
+        self.bell = Bell()
+        self.send_problem = ""
+        """Why the last send failed, until one succeeds."""
+        self.flooded = False
+
+    @property
+    def session(self) -> str:
+        return self.sessions.current(self.peer)
+
+    @property
+    def words(self) -> Words:
+        return Words(self.service.settings.language or self.sessions.language(self.peer))
+
+    def reply(self, text: str, thread: str) -> None:
+        self.outbox.add("reply", compose.plain(text), thread)
+        self.bell.ring()

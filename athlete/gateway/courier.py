@@ -1,0 +1,175 @@
+"""Sends one chat's deliveries in order, and keeps trying until each is delivered or refused for good."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections import Counter
+
+import tenacity
+
+from athlete.gateway.channel import ChannelError, Envelope, MaybeDelivered, Permanent, Reformat, Retry
+from athlete.gateway.chat import Chat
+from athlete.gateway.outbox import PROGRESS, Delivery, StoredPiece
+from athlete.text import one_line
+
+log = logging.getLogger(__name__)
+
+LATE_SECONDS = 30
+SLOWEST_SECONDS = 5  # the least wait past the retry limit
+DOUBTS_BEFORE_REST = 3
+REST_SECONDS = 600  # between sends that may all be arriving
+PROGRESS_BURST = 10  # and then one a second, which is about what platforms allow in one chat
+BACKLOG_SECONDS = 1
+
+
+class Courier:
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+        self._policy = chat.channel.policy
+        self._started_at = time.time()
+        self._allowance = float(PROGRESS_BURST)
+        self._allowance_at = time.monotonic()
+        self._nudged = False
+        self._not_before = 0.0
+        self._overdue_since = 0.0
+        self._doubts = 0
+        self.sending = asyncio.Lock()
+        """Held from just before a send until its outcome is stored."""
+        self.after: asyncio.Task[None] | None = None
+        """Nothing is sent until this has ended."""
+
+    def nudge(self) -> None:
+        """A message has come in, so the platform may be back."""
+        self._nudged = True
+
+    async def run(self) -> None:
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type((Retry, MaybeDelivered, sqlite3.Error, OSError)),
+            wait=self._wait,
+            sleep=self._sleep,
+        )
+        await retrying(self._tidy)
+        while True:
+            await retrying(self._step)
+
+    async def _tidy(self) -> None:
+        self._chat.outbox.remove_spent_files()
+
+    def _wait(self, state: tenacity.RetryCallState) -> float:
+        policy, error = self._policy, state.outcome.exception() if state.outcome else None
+        seconds = tenacity.wait_exponential(multiplier=policy.base_delay, max=policy.max_delay)(state)
+        if state.attempt_number > policy.max_retries:
+            seconds = max(2 * policy.max_delay, SLOWEST_SECONDS)
+            self._overdue_since = time.time()
+        if isinstance(error, Retry) and error.after:
+            seconds = error.after
+            self._not_before = time.monotonic() + seconds
+        elif isinstance(error, MaybeDelivered) and self._doubts >= DOUBTS_BEFORE_REST:
+            seconds = REST_SECONDS
+        if str(error) != self._chat.send_problem:
+            log.warning("%s: sending failed and will be retried: %s", self._chat.peer.id, error)
+        self._chat.send_problem = str(error)
+        self._chat.bell.ring()
+        return seconds
+
+    async def _sleep(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while (left := (self._not_before if self._nudged else until) - time.monotonic()) > 0:
+            await self._chat.bell.wait(left)
+
+    async def _step(self) -> None:
+        chat = self._chat
+        self._nudged = False
+        if self.after and not self.after.done():
+            await asyncio.wait([self.after])
+        elif not (delivery := chat.outbox.next()):
+            chat.send_problem = ""
+            await chat.bell.wait()
+        elif delivery.kind in PROGRESS and (pause := self._pace()) is not None:
+            await chat.bell.wait(pause)
+        else:
+            try:
+                await self._deliver(delivery)
+            except (Retry, MaybeDelivered, sqlite3.Error, OSError):
+                raise
+            except Exception as error:
+                if not isinstance(error, ChannelError):
+                    log.exception("%s: a message could not be prepared", chat.peer.id)
+                self._fail(delivery, str(error))
+            if delivery.kind == "file":
+                chat.outbox.remove_spent_files()
+            chat.bell.ring()
+
+    def _pace(self) -> float | None:
+        """How long progress must wait, so that it never uses up the sends that an answer needs."""
+        now = time.monotonic()
+        self._allowance = min(self._allowance + now - self._allowance_at, PROGRESS_BURST)
+        self._allowance_at = now
+        outbox = self._chat.outbox
+        if not (behind := outbox.oldest("answer", "gate", "file")):
+            return None if self._allowance >= 1 else 1 - self._allowance
+        calls = outbox.tool_calls_before(behind)
+        if len(calls) > 1 and (len(calls) > self._allowance or time.time() - behind.created_at > BACKLOG_SECONDS):
+            names = Counter(outbox.message(call).parts[0].text.partition(" ")[0] for call in calls)
+            listed = ", ".join(f"{name} ×{count}" for name, count in names.most_common())
+            outbox.shrink(calls, self._chat.words("tool_calls", count=len(calls), names=listed))
+            return 0
+        return None
+
+    async def _deliver(self, delivery: Delivery) -> None:
+        chat, outbox = self._chat, self._chat.outbox
+        if not outbox.piece(delivery):
+            bodies = await asyncio.to_thread(chat.channel.render, outbox.message(delivery.id))
+            if outbox.get(delivery.id).state == "waiting":
+                outbox.put_pieces(delivery, bodies)
+        if not (piece := outbox.piece(delivery)):
+            return
+        async with self.sending:
+            # Stored beforehand: after a crash in mid-send, nobody knows whether it arrived.
+            self._doubts = piece.doubts + 1
+            outbox.set_doubts(delivery, piece, self._doubts)
+            if delivery.kind not in PROGRESS:
+                await chat.db.flush()
+                if not outbox.piece(delivery):  # dropped by /stop meanwhile
+                    return
+            try:
+                position = await chat.channel.send(self._envelope(delivery, piece), piece.body)
+            except Retry:
+                outbox.set_doubts(delivery, piece, piece.doubts)
+                raise
+            except Reformat as refusal:
+                if not (simpler := chat.channel.simplify(piece.body)):
+                    raise Permanent(str(refusal)) from None
+                log.warning("%s: the formatting was refused, sending it plainer: %s", chat.peer.id, refusal)
+                outbox.put_pieces(delivery, simpler, instead_of=piece)
+                return
+            outbox.remove_piece(delivery, piece, position)
+        chat.send_problem = ""
+        self._allowance = max(self._allowance - 1, 0)
+        if delivery.kind not in PROGRESS:
+            log.info("%s: sent %s, piece %d", chat.peer.id, delivery.kind, int(piece.number[:5]) + 1)
+
+    def _envelope(self, delivery: Delivery, piece: StoredPiece) -> Envelope:
+        words = self._chat.words
+        late = delivery.created_at < max(self._started_at, self._overdue_since, time.time() - LATE_SECONDS)
+        notes = [
+            words("repeat") if piece.doubts else "",
+            words("late", request=delivery.request) if late and delivery.kind == "answer" and piece.is_first else "",
+        ]
+        key = f"{delivery.created_at}/{delivery.id}/{piece.number}"
+        silent = delivery.kind in PROGRESS
+        return Envelope(self._chat.peer.chat, delivery.thread, key, silent, "\n".join(filter(None, notes)))
+
+    def _fail(self, delivery: Delivery, reason: str) -> None:
+        chat = self._chat
+        log.error("%s: a message (%s) was refused for good: %s", chat.peer.id, delivery.kind, reason)
+        with chat.db.transaction():
+            chat.outbox.end(delivery.id, "failed", reason)
+            if delivery.kind in ("answer", "file"):
+                file = chat.outbox.message(delivery.id).file
+                what = file.name if file else chat.words("my_answer")
+                chat.reply(chat.words("undeliverable", what=what, reason=one_line(reason, 200)), delivery.thread)
+        chat.send_problem = ""

@@ -1,0 +1,77 @@
+"""One channel's service: takes its messages in, and keeps a worker for each of its chats."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+
+from athlete.gateway import intake
+from athlete.gateway.channel import Inbound, Offset
+from athlete.gateway.chat import Chat, Service
+from athlete.gateway.session_map import Peer, SessionMap
+from athlete.gateway.worker import Worker
+
+log = logging.getLogger(__name__)
+
+
+class Gateway:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._db = service.db
+        self._policy = service.channel.policy
+        self._sessions = SessionMap(service.db, service.channel.name, self._policy.allowed)
+        self._workers: dict[str, Worker] = {}
+        self._tasks = asyncio.TaskGroup()
+        self._caught_up = asyncio.Event()
+
+    async def run(self) -> None:
+        """Serve until cancelled. A turn that is under way then stays open, and resumes at the next start."""
+        if not self._policy.allowed:
+            log.warning(
+                "%s is empty, so nobody is admitted. Write to the bot to see your id here.",
+                self._policy.allow_list_setting,
+            )
+        try:
+            async with self._tasks:
+                for peer in self._sessions.known():
+                    self._worker(peer)
+                await self._service.channel.listen(self)
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        finally:
+            await self._service.channel.close()
+
+    def offset(self, account: str) -> tuple[int, float] | None:
+        row = self._db.row("SELECT value, stored_at FROM offsets WHERE account = ?", account)
+        return (row["value"], row["stored_at"]) if row else None
+
+    async def receive(self, messages: list[Inbound], offset: Offset | None = None) -> None:
+        heard: list[tuple[Worker, Inbound, bool]] = []
+        with self._db.transaction():
+            for message in messages:
+                if message.sender in self._policy.allowed:
+                    worker = self._worker(self._sessions.peer(message.chat, message.sender))
+                    heard.append((worker, message, intake.admit(worker.chat, message)))
+                else:
+                    log.warning(
+                        "ignored a message from %s, who is not in %s", message.sender, self._policy.allow_list_setting
+                    )
+            if offset:
+                self._db.run(
+                    "INSERT OR REPLACE INTO offsets VALUES (?, ?, ?)", offset.account, offset.value, time.time()
+                )
+        for worker, message, is_task in heard:
+            worker.wake()
+            if is_task:
+                worker.presence.acknowledge(message)
+        await self._db.flush()
+
+    def caught_up(self) -> None:
+        self._caught_up.set()
+
+    def _worker(self, peer: Peer) -> Worker:
+        if peer.id not in self._workers:
+            self._workers[peer.id] = Worker(Chat(self._service, self._sessions, peer))
+            self._tasks.create_task(self._workers[peer.id].run(self._caught_up))
+        return self._workers[peer.id]

@@ -1,0 +1,140 @@
+"""A chat's receipts: one for each message received, which also makes it the chat's queue."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from athlete.gateway.channel import Inbound
+from athlete.store import Database, dump, load
+
+State = Literal["waiting", "verdict", "later", "paused", "taken", "done"]
+"""`verdict` is an /approve or /deny that has not met its gate yet. `taken` belongs to the running turn."""
+
+_QUEUED = ("waiting", "later", "paused")
+_PIECE_GAP = 3  # seconds between sending times, which are whole seconds on some platforms
+
+
+@dataclass(frozen=True)
+class Receipt:
+    id: int
+    input: int
+    state: State
+    session: str
+    open_until: float
+    message: Inbound
+
+
+Pieces = list[Receipt]
+"""The messages that make one input, in order."""
+
+
+@dataclass(frozen=True)
+class Inbox:
+    db: Database
+    peer: str
+
+    def has(self, message: Inbound) -> bool:
+        sql = "SELECT 1 FROM receipts WHERE peer = ? AND message_id = ? AND version = ?"
+        return bool(self.db.value(sql, self.peer, message.id, message.version))
+
+    def versions(self, message: Inbound) -> list[Receipt]:
+        return self._select("message_id = ? ORDER BY id", message.id)
+
+    def add(self, message: Inbound, state: State, session: str) -> None:
+        before = self._continued_by(message) if state in _QUEUED else None
+        if before and before.state != "waiting":
+            state = before.state
+        receipt = self.db.insert(
+            "receipts",
+            peer=self.peer,
+            message_id=message.id,
+            version=message.version,
+            message=dump(message),
+            position=message.position,
+            state=state,
+            session=session,
+            open_until=time.time() + message.more_within if message.more_within else 0,
+        )
+        first = before.input if before else receipt
+        self.db.run("UPDATE receipts SET input = ? WHERE id = ?", first, receipt)
+        if before:  # an album's caption, and so its /later, can be on any piece
+            self._move(state, "state = 'waiting' AND input = ?", first)
+
+    def _continued_by(self, message: Inbound) -> Receipt | None:
+        newest = (self._select("state = ? ORDER BY input DESC, id DESC LIMIT 1", state) for state in _QUEUED)
+        last = max((receipt for found in newest for receipt in found), key=lambda receipt: receipt.id, default=None)
+        if not last or not last.message.more_within or last.message.group != message.group or message.edited:
+            return None
+        return last if message.group or message.sent_at - last.message.sent_at <= _PIECE_GAP else None
+
+    def rewrite(self, receipt: Receipt, message: Inbound) -> None:
+        self.db.run("UPDATE receipts SET message = ? WHERE id = ?", dump(message), receipt.id)
+        self.db.run("DELETE FROM attachments WHERE receipt = ?", receipt.id)
+
+    def first(self, state: State, session: str | None = None, or_after: int | None = None) -> Pieces:
+        """The oldest input in a state; given a session, only one from it or from after a position in the chat."""
+        return self._select(
+            "state = ?2 AND input = (SELECT input FROM receipts WHERE peer = ?1 AND state = ?2 "
+            "AND (?3 IS NULL OR session = ?3 OR position > ?4) ORDER BY input LIMIT 1) ORDER BY id",
+            *(state, session, or_after),
+        )
+
+    def all(self, *states: State) -> list[Pieces]:
+        inputs: dict[int, Pieces] = {}
+        for receipt in self._select(f"state IN ({', '.join('?' * len(states))}) ORDER BY input, id", *states):
+            inputs.setdefault(receipt.input, []).append(receipt)
+        return list(inputs.values())
+
+    def count(self, *states: State) -> int:
+        marks = ", ".join("?" * len(states))
+        return int(
+            self.db.value(f"SELECT count(*) FROM receipts WHERE peer = ? AND state IN ({marks})", self.peer, *states)
+        )
+
+    def mark(self, pieces: Pieces, state: State, turn: int) -> None:
+        for piece in pieces:
+            self.db.run("UPDATE receipts SET state = ?, turn = ? WHERE id = ?", state, turn, piece.id)
+
+    def complete(self, used: list[int] | None) -> None:
+        """Close the running turn's receipts. Those that it did not use wait for the next."""
+        if used:
+            unused = "state = 'taken' AND input NOT IN (SELECT value FROM json_each(?))"
+            self._move("waiting", unused, dump(used))
+        self._move("done", "state = 'taken'")
+
+    def stop(self, position: int, *, with_turn: bool) -> int:
+        """Cancel what was sent up to a position, and pause the /later tasks. Returns how many were waiting."""
+        if with_turn:
+            self._move("done", "state = 'taken' AND position <= ?", position)
+            self._move("waiting", "state = 'taken'")
+        self._move("done", "state = 'verdict' AND position <= ?", position)
+        self._move("paused", "state = 'later' AND position <= ?", position)
+        return self._move("done", "state = 'waiting' AND position <= ?", position)
+
+    def resume_later(self) -> None:
+        self._move("later", "state = 'paused'")
+
+    def clear_later(self) -> None:
+        self._move("done", "state IN ('later', 'paused')")
+
+    def _move(self, state: State, condition: str, *parameters: object) -> int:
+        sql = f"UPDATE receipts SET state = ? WHERE peer = ? AND {condition}"
+        return self.db.run(sql, state, self.peer, *parameters).rowcount
+
+    def _select(self, condition: str, *parameters: object) -> list[Receipt]:
+        rows = self.db.rows(f"SELECT * FROM receipts WHERE peer = ?1 AND {condition}", self.peer, *parameters)
+        return list(map(_receipt, rows))
+
+
+def _receipt(row: sqlite3.Row) -> Receipt:
+    message = load(Inbound, row["message"])
+    return Receipt(row["id"], row["input"], row["state"], row["session"], row["open_until"], message)
+
+
+def seconds_open(pieces: Pieces) -> float:
+    """How long another piece may still follow."""
+    last = pieces[-1]
+    return max(min(last.open_until - time.time(), last.message.more_within), 0)

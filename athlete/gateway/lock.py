@@ -1,0 +1,53 @@
+"""Locks that the operating system releases when their process dies, so that none is ever stale."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+
+import filelock
+
+from athlete.errors import SetupError
+
+
+@contextlib.contextmanager
+def single_instance(pid_file: Path, service: str) -> Iterator[None]:
+    """Two services on one bot would take each other's messages."""
+
+    def write_pid(handle: int) -> None:
+        os.ftruncate(handle, 0)
+        os.write(handle, f"{os.getpid()}\n".encode())
+
+    lock = filelock.FileLock(pid_file, blocking=False, on_acquired=write_pid)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        holder = ""
+        with contextlib.suppress(OSError):  # Windows lets nobody read a locked file
+            holder = f" as PID {pid_file.read_text().strip()}"
+        raise SetupError(f"{service} is already running in this project{holder}. Stop it first.") from None
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # an old number could be mistaken for a live service
+            os.truncate(pid_file, 0)
+        lock.release()
+
+
+@contextlib.asynccontextmanager
+async def session_lock(path: Path) -> AsyncIterator[None]:
+    """One turn at a time in a session, whichever process runs it."""
+    lock = filelock.FileLock(path, blocking=False)
+    while True:
+        try:
+            lock.acquire()
+            break
+        except filelock.Timeout:
+            await asyncio.sleep(0.1)
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,67 @@
+"""Which person a chat belongs to, and which session it is in."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from dataclasses import dataclass
+
+from athlete.gateway.channel import Inbound
+from athlete.store import Database
+
+OWNER = "owner"
+
+
+@dataclass(frozen=True)
+class Peer:
+    id: str
+    chat: str
+    sender: str
+    person: str
+
+
+@dataclass(frozen=True)
+class SessionMap:
+    db: Database
+    channel: str
+    allowed: tuple[str, ...]
+
+    def peer(self, chat: str, sender: str) -> Peer:
+        person = OWNER if sender == self.allowed[0] else f"{self.channel}-{sender}"
+        return Peer(f"{self.channel}:{chat}", chat, sender, person)
+
+    def known(self) -> list[Peer]:
+        """Those still on the allow-list."""
+        rows = self.db.rows("SELECT chat, sender FROM peers WHERE channel = ?", self.channel)
+        return [self.peer(row["chat"], row["sender"]) for row in rows if row["sender"] in self.allowed]
+
+    def enter(self, peer: Peer, message: Inbound) -> None:
+        """Note a message's sender. Someone who has become, or ceased to be, the owner gets a new session."""
+        row = self.db.row(
+            "SELECT person, language FROM peers JOIN sessions ON sessions.id = session WHERE peers.id = ?", peer.id
+        )
+        if not row:
+            columns = {"channel": self.channel, "chat": peer.chat, "sender": peer.sender, "language": message.language}
+            self.db.insert("peers", id=peer.id, session=self._create(peer), **columns)
+            return
+        if row["person"] != peer.person:
+            self.start_new(peer)
+        if message.language and message.language != row["language"]:
+            self.db.run("UPDATE peers SET language = ? WHERE id = ?", message.language, peer.id)
+
+    def current(self, peer: Peer) -> str:
+        return str(self.db.value("SELECT session FROM peers WHERE id = ?", peer.id))
+
+    def language(self, peer: Peer) -> str:
+        return str(self.db.value("SELECT language FROM peers WHERE id = ?", peer.id))
+
+    def created_at(self, session: str) -> float:
+        return float(self.db.value("SELECT created_at FROM sessions WHERE id = ?", session))
+
+    def start_new(self, peer: Peer) -> None:
+        self.db.run("UPDATE peers SET session = ? WHERE id = ?", self._create(peer), peer.id)
+
+    def _create(self, peer: Peer) -> str:
+        session = secrets.token_hex(6)
+        self.db.insert("sessions", id=session, person=peer.person, created_at=time.time())
+        return session

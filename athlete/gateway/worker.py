@@ -1,0 +1,152 @@
+"""Runs one chat's turns, one at a time."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import sqlite3
+import time
+
+import tenacity
+
+from athlete.events import End
+from athlete.gateway import compose, inputs
+from athlete.gateway.chat import Chat
+from athlete.gateway.courier import Courier
+from athlete.gateway.feed import Feed
+from athlete.gateway.inbox import seconds_open
+from athlete.gateway.lock import session_lock
+from athlete.gateway.presence import Presence
+from athlete.gateway.relay import Relay
+from athlete.gateway.turns import Turn
+from athlete.runtimes.contract import TurnRequest
+from athlete.text import one_line
+
+log = logging.getLogger(__name__)
+
+MAX_RESUMES = 3
+SEND_GRACE = 2  # at shutdown, so that a send under way need not be repeated
+
+
+class Worker:
+    def __init__(self, chat: Chat) -> None:
+        self.chat = chat
+        self.presence = Presence(chat)
+        self.courier = Courier(chat)
+        self._running: tuple[Turn, Relay, asyncio.Task[None]] | None = None
+
+    def wake(self) -> None:
+        """Act on what intake has just stored."""
+        if self._running:
+            turn, relay, task = self._running
+            still_open = self.chat.turns.open()
+            if not (relay.muted or (still_open and still_open.id == turn.id)):
+                relay.muted = True
+                self.presence.idle()
+                task.cancel()
+                self.courier.after = task  # "Stopped" is sent once it is true
+        self.courier.nudge()
+        self.chat.bell.ring()
+
+    async def run(self, caught_up: asyncio.Event) -> None:
+        delivering = asyncio.create_task(self.courier.run())
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type((sqlite3.Error, OSError)),
+            wait=tenacity.wait_exponential(max=30),
+            before_sleep=lambda state: log.error(
+                "%s: cannot store, will try again: %s", self.chat.peer.id, state.outcome and state.outcome.exception()
+            ),
+        )
+        try:
+            await caught_up.wait()  # a /stop sent while the service was down comes before any resuming
+            while True:
+                await retrying(self._step)
+        finally:
+            self.presence.close()
+            await asyncio.wait([asyncio.create_task(self.courier.sending.acquire())], timeout=SEND_GRACE)
+            delivering.cancel()
+            await asyncio.wait([delivering])
+
+    async def _step(self) -> None:
+        chat = self.chat
+        if turn := chat.turns.open():
+            await self._supervise(turn, resumed=True)
+        elif not (pieces := chat.inbox.first("waiting") or chat.inbox.first("later")):
+            await chat.bell.wait()
+        elif wait := seconds_open(pieces):
+            await chat.bell.wait(wait)
+        else:
+            with chat.db.transaction():
+                session = pieces[0].session if pieces[0].state == "waiting" else chat.session
+                turn = chat.turns.begin(session, pieces[0].message, chat.service.secrets.mask(inputs.label(pieces)))
+                chat.inbox.mark(pieces, "taken", turn.id)
+            await self._supervise(turn, resumed=False)
+
+    async def _supervise(self, turn: Turn, *, resumed: bool) -> None:
+        chat = self.chat
+        log.info("%s: session %s: turn %d %s", chat.peer.id, turn.session, turn.id, "resumed" if resumed else "started")
+        # Going down while it waits for the user is no failure of the turn.
+        on_trial = resumed and not chat.gates.open(turn)
+        if on_trial:
+            chat.turns.set_resumes(turn, turn.resumes + 1)
+        relay = Relay(chat, turn, self.presence)
+        task = asyncio.create_task(self._run(turn, relay, give_up=on_trial and turn.resumes >= MAX_RESUMES))
+        self._running = turn, relay, task
+        self.presence.working(turn)
+        try:
+            await asyncio.wait([task])
+            if not task.cancelled():
+                task.result()
+        except asyncio.CancelledError:
+            if not relay.muted:
+                task.cancel()
+            await asyncio.wait([task])
+            if on_trial and not relay.called_a_tool:  # so the turn cannot have caused this shutdown
+                chat.turns.set_resumes(turn, turn.resumes)
+            raise
+        finally:
+            self._running = None
+            self.presence.idle()
+
+    async def _run(self, turn: Turn, relay: Relay, *, give_up: bool) -> None:
+        chat, runtime = self.chat, self.chat.service.runtime
+        feed = Feed(chat, turn)
+        request = TurnRequest(turn.id, turn.session, chat.peer.person, feed.inputs)
+        try:
+            async with session_lock(chat.service.state.session_lock(turn.session)):
+                end = await runtime.read_back(request)
+                if not end:
+                    end = End("crashed", detail=turn.request) if give_up else await self._play(request, feed, relay)
+        except sqlite3.Error:
+            raise  # the turn stays open, and resumes once the store works again
+        except Exception as error:
+            log.exception("%s: turn %d failed", chat.peer.id, turn.id)
+            end = End("error", detail=one_line(chat.service.secrets.mask(f"{type(error).__name__}: {error}"), 200))
+        if relay.muted:
+            return
+        with chat.db.transaction():
+            chat.turns.end(turn, end)
+            chat.outbox.add("answer", compose.answer(end, chat.words), turn.thread, turn)
+            chat.inbox.complete(end.used_inputs)
+        chat.bell.ring()
+        seconds = time.time() - turn.started_at
+        log.info(
+            "%s: session %s: turn %d ended: %s (%.1f s) %s",
+            chat.peer.id,
+            turn.session,
+            turn.id,
+            end.outcome,
+            seconds,
+            end.detail,
+        )
+
+    async def _play(self, request: TurnRequest, feed: Feed, relay: Relay) -> End:
+        await feed.start()
+        try:
+            async with asyncio.TaskGroup() as group:
+                feeding = group.create_task(feed.run())
+                end = await self.chat.service.runtime.run(request, relay)
+                feeding.cancel()
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        return end

@@ -1,0 +1,176 @@
+"""Renders Markdown as styled text. What only looks like markup, such as `List<T>` or `2*3*4`, stays as written."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import TYPE_CHECKING
+
+from athlete.telegram.styled import FILLER, Styled
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode as Node
+
+PHONE_COLUMNS = 36
+MAX_NESTING = 40
+_MARKUP = re.compile(r"[*_`~\[\\|#>]|<\w|^\s*([-+=]|\d+[.)])|^( {4}|\t)", re.MULTILINE)
+_WEB_LINK = re.compile(r"https?://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S{0,2000})?", re.IGNORECASE)
+_STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
+_ESCAPABLE = set("*_`~|#")
+# CommonMark sees no bold in `**注意：**这里`, where punctuation meets a word with no space. A filler there mends that.
+_CJK_EDGE = re.compile(r"(?<=[^\w\s*\\])(?=\*\*[\u3040-\u9fff])|(?<=[\u3040-\u9fff]\*\*)(?=[^\w\s*])")
+
+
+def render(source: str, out: Styled) -> None:
+    if not _MARKUP.search(source):
+        out.write(source)
+        return
+    from markdown_it.tree import SyntaxTreeNode
+
+    tokens = _parser().parse(_CJK_EDGE.sub(FILLER, source))
+    inner = (child for token in tokens for child in token.children or ())
+    if any(token.level >= MAX_NESTING - 2 for token in (*tokens, *inner)):  # the parser drops what lies deeper
+        out.write(source)
+        return
+    _Renderer(out, re.split(r"\r\n|\r|\n", source)).blocks(SyntaxTreeNode(tokens).children, "", "\n\n")
+
+
+@functools.cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING})
+    parser.normalizeLinkText = parser.normalizeLink = str  # type: ignore[method-assign, assignment]
+    # The rules that are off would each swallow characters.
+    return parser.enable(["table", "strikethrough"]).disable(["reference", "entity", "text_join"])
+
+
+class _Renderer:
+    def __init__(self, out: Styled, lines: list[str]) -> None:
+        self.out = out
+        self._lines = lines
+        self._quoting = False
+
+    def blocks(self, nodes: list[Node], indent: str, gap: str) -> None:
+        for number, node in enumerate(nodes):
+            if number:
+                self.out.write(gap + ("" if node.type in ("fence", "code_block", "table") else indent))
+            self._block(node, indent)
+
+    def _block(self, node: Node, indent: str) -> None:
+        out = self.out
+        match node.type:
+            case "heading":
+                with out.style("bold"):
+                    self._inline(node.children[0].children)
+            case "paragraph":
+                self._inline(node.children[0].children)
+            case "fence" | "code_block":
+                language = node.info.strip()
+                if not re.fullmatch(r"[\w+#.-]{0,30}", language):
+                    out.write(language + "\n")
+                    language = ""
+                with out.style("pre", language):
+                    out.write(node.content.removesuffix("\n") or language)
+            case "blockquote":
+                start, nested, self._quoting = out.length, self._quoting, True
+                out.write("> " * (nested or not node.children))  # Telegram's quotes do not nest
+                self.blocks(node.children, indent, "\n\n")
+                self._quoting = nested
+                if not nested:
+                    out.mark(start, "blockquote")
+            case "bullet_list" | "ordered_list":
+                self.blocks(node.children, indent, "\n")
+            case "list_item":
+                out.write(f"{node.info}{node.markup} " if node.info else "• ")
+                self.blocks(node.children, indent + "    ", "\n")
+            case "table":
+                self._table(node)
+            case "hr":
+                out.write("———")
+
+    def _inline(self, nodes: list[Node], *, linked: bool = False) -> None:
+        out = self.out
+        for number, node in enumerate(nodes):
+            start = out.length
+            match node.type:
+                case "softbreak" | "hardbreak":
+                    out.write("\n")
+                case "text_special":  # a backslash in a path or a pattern is no escape
+                    out.write(node.content if node.content in _ESCAPABLE else node.markup)
+                case "code_inline":
+                    out.write(node.content)
+                    if not linked:
+                        out.mark(start, "code")
+                case "strong" | "em" | "s":
+                    literal = _is_literal(node, nodes[max(number - 1, 0) : number], nodes[number + 1 : number + 2])
+                    out.write(node.markup * literal)
+                    self._inline(node.children, linked=linked)
+                    out.write(node.markup * literal)
+                    if not literal:
+                        out.mark(start, _STYLES[node.type])
+                case "link" | "image":
+                    self._link(node, linked)
+                case _:
+                    out.write(node.content)
+
+    def _link(self, node: Node, linked: bool) -> None:
+        out, address = self.out, str(node.attrs.get("href", node.attrs.get("src", "")))
+        if node.markup == "autolink":
+            out.write(f"<{node.children[0].content}>")
+        elif _WEB_LINK.fullmatch(address) and not linked and _text(node).strip():
+            with out.style("text_link", address):
+                self._inline(node.children, linked=True)
+        else:  # Telegram would refuse it, and it may be no link at all, as in `handlers[0](event)`
+            out.write("![" if node.type == "image" else "[")
+            self._inline(node.children, linked=linked)
+            out.write(f"]({address})")
+        if title := node.attrs.get("title"):
+            out.write(f" ({title})")
+
+    def _table(self, table: Node) -> None:
+        from wcwidth import wcswidth
+
+        rows = [[cell.children[0] for cell in row.children] for section in table.children for row in section.children]
+        source = self._lines[slice(*(table.map or (0, 0)))]
+        if any(len(re.split(r"(?<!\\)\|", line.strip(" \t>").strip("|"))) > len(rows[0]) for line in source):
+            self.out.write("\n".join(source))  # the parser drops cells beyond the heading's
+            return
+        texts = [[self._flat(cell) for cell in row] for row in rows]
+        widths = [max(wcswidth(row[column]) for row in texts) for column in range(len(texts[0]))]
+        has_links = any(node.type in ("link", "image") for node in table.walk())
+        if sum(widths) + 2 * (len(widths) - 1) <= PHONE_COLUMNS and not has_links:
+            lines = [[cell + " " * (w - wcswidth(cell)) for cell, w in zip(row, widths, strict=True)] for row in texts]
+            lines.insert(1, ["-" * width for width in widths])
+            with self.out.style("pre"):
+                self.out.write("\n".join("  ".join(line).rstrip() for line in lines))
+            return
+        for number, row in enumerate(rows[1:] or [[]]):  # too wide for a phone: one group for each row
+            for column, heading in enumerate(texts[0]):
+                self.out.write("\n" if column else "\n\n" * bool(number))
+                start = self.out.length
+                self.out.write(f"{heading}: " if heading else "")
+                self._inline(row[column].children if row else [])
+                if not column:
+                    self.out.mark(start, "bold")
+
+    def _flat(self, cell: Node) -> str:
+        styled = Styled()
+        _Renderer(styled, [])._inline(cell.children)
+        return styled.plain()
+
+
+def _text(node: Node) -> str:
+    return "".join(part.content for part in node.walk() if not part.is_nested and part.type != "image")
+
+
+def _is_literal(node: Node, before: list[Node], after: list[Node]) -> bool:
+    """`__init__`, `2*3*4`, `x**2 + y**2` and `*.py and src/*` are not emphasis."""
+    text = _text(node)
+    if node.markup == "__":
+        return text.isidentifier() and text.isascii()
+    left = before[0].content[-1:] if before and before[0].type == "text" else ""
+    right = after[0].content[:1] if after and after[0].type == "text" else ""
+    glued = re.fullmatch(r"[A-Za-z0-9)][A-Za-z0-9(]", left + text[:1]) and re.match(r"[A-Za-z0-9(]", right)
+    return node.markup[0] == "*" and bool(glued or (text.endswith("/") and (left == "/" or text[0] in "./")))

@@ -45,6 +45,8 @@ class Feed:
 
     def _next(self) -> tuple[OpenGate | None, Pieces]:
         inbox, gate = self._chat.inbox, self._chat.gates.open(self._turn)
+        if not self._chat.turns.is_open(self._turn):  # stopped, and about to be cancelled
+            return None, []
         if gate and gate.shown_at is None:  # only its position can tell a reply from what was typed before
             return gate, []
         oldest = [inbox.first("waiting", self._turn.session, gate.shown_at if gate else None), inbox.first("verdict")]

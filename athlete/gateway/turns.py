@@ -42,6 +42,9 @@ class Turns:
         row = self.db.row(f"SELECT {_COLUMNS} FROM turns WHERE peer = ? AND outcome IS NULL", self.peer)
         return Turn(*row) if row else None
 
+    def is_open(self, turn: Turn) -> bool:
+        return self.db.value("SELECT outcome FROM turns WHERE id = ?", turn.id) is None
+
     def begin(self, session: str, message: Inbound, request: str) -> Turn:
         columns = {"session": session, "thread": message.thread, "request": request, "position": message.position}
         self.db.insert("turns", peer=self.peer, started_at=time.time(), **columns)

@@ -39,8 +39,7 @@ class Worker:
         """Act on what intake has just stored."""
         if self._running:
             turn, relay, task = self._running
-            still_open = self.chat.turns.open()
-            if not (relay.muted or (still_open and still_open.id == turn.id)):
+            if not (relay.muted or self.chat.turns.is_open(turn)):
                 relay.muted = True
                 self.presence.idle()
                 task.cancel()

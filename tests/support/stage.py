@@ -1,0 +1,173 @@
+"""The installed `athlete` command as a real process, in a temporary home, between the stand-in servers."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+from aiohttp import web
+
+from tests.support.model_server import API_KEY, ModelServer, todo, use
+from tests.support.telegram_server import TOKEN, TelegramServer
+from tests.support.waiting import changed, until
+
+ATHLETE = os.environ.get("ATHLETE_UNDER_TEST") or str(Path(sys.executable).with_name("athlete"))
+OWNER, OTHER, STRANGER = 1001, 1002, 6666
+
+
+class Stage:
+    def __init__(self, folder):
+        self.home = folder.resolve() / "home"
+        self.project = self.home / "project"
+        self.project.mkdir(parents=True)
+        self.state = self.project / ".athlete"
+        self.telegram = self.platform = TelegramServer()
+        self.model = ModelServer()
+        self.command = ["telegram", "serve"]
+        self.log = ""
+        self.process = None
+        self._cleanup = contextlib.AsyncExitStack()
+        self._pings = 0
+
+    async def __aenter__(self):
+        self.telegram_port = await self.serve(self.telegram.app)
+        self.env = {
+            "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+            "HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "ATHLETE_TELEGRAM_TOKEN": TOKEN,
+            "ATHLETE_TELEGRAM_ALLOWED_USER_IDS": f"{OWNER},{OTHER}",
+            "ATHLETE_TELEGRAM_API_BASE_URL": f"http://127.0.0.1:{self.telegram_port}",
+            "ATHLETE_TELEGRAM_POLLING_RETRY_BACKOFF_MS": "20",
+            "ATHLETE_TELEGRAM_DELIVERY_BASE_DELAY_MS": "20",
+            "ATHLETE_API_KEY": API_KEY,
+            "ATHLETE_BASE_URL": f"http://127.0.0.1:{await self.serve(self.model.app)}/v1",
+            "ATHLETE_MODEL": "test-model",
+        }
+        return self
+
+    async def __aexit__(self, *_):
+        await self._cleanup.aclose()
+
+    async def serve(self, app):
+        runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True, access_log=None)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
+        self._cleanup.push_async_callback(runner.cleanup)
+        return runner.addresses[0][1]
+
+    def configure(self, **settings):
+        for name, value in settings.items():
+            self.env.pop(f"ATHLETE_{name.upper()}", None)
+            if value is not None:
+                self.env[f"ATHLETE_{name.upper()}"] = str(value)
+
+    # The process
+
+    async def spawn(self, *arguments):
+        process = await asyncio.create_subprocess_exec(
+            *(ATHLETE, *(arguments or self.command)),
+            cwd=self.project,
+            env=self.env,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
+            start_new_session=True,
+        )
+        reading = asyncio.create_task(self._read(process))
+
+        async def end():
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+            await reading
+
+        self._cleanup.push_async_callback(end)
+        process.reading = reading
+        return process
+
+    async def _read(self, process):
+        while data := await process.stdout.readline():
+            self.log += data.decode(errors="replace")
+            changed()
+
+    async def run(self, *arguments):
+        """A command that ends by itself: its exit status and output."""
+        seen = len(self.log)
+        process = await self.spawn(*arguments)
+        await asyncio.wait_for(process.reading, 25)
+        return await process.wait(), self.log[seen:]
+
+    async def start(self, **settings):
+        self.configure(**settings)
+        seen = len(self.log)
+        self.process = await self.spawn()
+        await until(lambda: "listening" in self.log[seen:] or self.process.reading.done())
+        assert not self.process.reading.done(), self.log
+
+    async def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        await asyncio.wait_for(self.process.reading, 10)
+        return await self.process.wait()
+
+    async def restart(self, how=signal.SIGKILL, **settings):
+        await self.stop(how)
+        await self.start(**settings)
+
+    def running(self, marker):
+        """Live processes whose command line ends with `marker`."""
+        found = psutil.process_iter(["cmdline", "status"])
+        return [p for p in found if (p.info["cmdline"] or [""])[-1] == marker and p.info["status"] != "zombie"]
+
+    # The chat
+
+    def say(self, text, user=OWNER, **extra):
+        return self.platform.say(user, text, **extra)
+
+    def chat(self, user=OWNER):
+        return [bubble for bubble in self.platform.bubbles if bubble.chat == user]
+
+    def texts(self, user=OWNER):
+        return [bubble.text for bubble in self.chat(user)]
+
+    def showing(self, needle, user=OWNER):
+        return [bubble for bubble in self.chat(user) if needle in bubble.text]
+
+    async def shown(self, needle, user=OWNER):
+        return (await until(lambda: self.showing(needle, user)))[-1]
+
+    async def ask(self, text, user=OWNER, **extra):
+        """Send a message, and return the next text that notifies."""
+        seen = len(self.chat(user))
+        self.say(text, user, **extra)
+        return await self.next_text(seen, user)
+
+    async def next_text(self, seen=0, user=OWNER):
+        return (await until(lambda: [b for b in self.chat(user)[seen:] if not b.silent and not b.file_name]))[0].text
+
+    async def ping(self, user=OWNER):
+        """A whole exchange. The chat is in order, so all that was due before it has then happened."""
+        self._pings += 1
+        self.say(f"ping-n{self._pings}x", user)
+        await self.shown(f"pong-n{self._pings}x", user)
+
+    async def asked(self, count=1):
+        await until(lambda: len(self.model.requests) >= count)
+
+    async def try_calls(self, *calls, user=OWNER):
+        """Have the model make these calls under a plan, and return their results."""
+        results = []
+
+        def finish(request):
+            results.extend(request.results[-len(calls) - 1 : -1])
+            return "Tried."
+
+        self.model.script(use(todo(), *calls, todo("completed")), finish)
+        brain, self.model.brain = self.model.brain, "Tried."
+        answer = await self.ask("try it", user)
+        self.model.brain = brain
+        assert answer.startswith("Tried."), answer
+        return results

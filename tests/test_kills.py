@@ -18,7 +18,7 @@ def brain(request):
     called = set(re.findall(r"ran-(\w+)", str([message.get("tool_calls") for message in request.messages])))
     if new := [key for key in re.findall(r"ping-(\w+)", request.said()) if key not in called]:
         return use(todo(), *(shell(f"echo ran-{key} >> runs.txt") for key in new), todo("completed"))
-    return use(todo("completed")) if "Open todos" in str(request.messages[-1]) else echo(request)
+    return echo(request) if "No todo is open" in request.results[-1] else use(todo("completed"))
 
 
 async def test_every_message_gets_one_answer_and_no_command_runs_twice(bot):

@@ -13,14 +13,31 @@ import httpx
 
 from athlete.errors import SetupError
 
+_BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
 
 def client_options(url: str, proxy: str | None = None) -> dict[str, Any]:
     """Arguments for an `httpx.AsyncClient` that talks only to the host of `url`."""
-    proxy = proxy or _system_proxy(url)
-    return {"proxy": _understood(proxy) if proxy else None, "trust_env": False, "verify": _certificates()}
+    return {"proxy": proxy_for(url, proxy), "trust_env": False, "verify": certificates()}
 
 
-def is_loopback(url: str) -> bool:
+def proxy_for(url: str, chosen: str | None = None) -> str | None:
+    if not (proxy := chosen or _system_proxy(url)):
+        return None
+    # Desktop proxy tools write `socks://` or no scheme at all, and the libraries take neither.
+    proxy = proxy.replace("socks://", "socks5://", 1) if "://" in proxy else f"http://{proxy}"
+    try:
+        httpx.Proxy(proxy)
+    except (ValueError, httpx.InvalidURL):
+        raise SetupError("The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY must be an http or socks5 URL.") from None
+    return proxy
+
+
+def never_sent(error: BaseException | None) -> bool:
+    return isinstance(error, _BEFORE_SENDING) or type(error).__module__.startswith("socksio")
+
+
+def _is_loopback(url: str) -> bool:
     host = urlsplit(url).hostname or ""
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -30,23 +47,14 @@ def is_loopback(url: str) -> bool:
 
 def _system_proxy(url: str) -> str | None:
     parts = urlsplit(url)
-    if is_loopback(url) or urllib.request.proxy_bypass(parts.netloc):
+    if _is_loopback(url) or urllib.request.proxy_bypass(parts.netloc):
         return None
     proxies = urllib.request.getproxies()
     return proxies.get(parts.scheme) or proxies.get("all")
 
 
-def _understood(proxy: str) -> httpx.Proxy:
-    # Desktop proxy tools write `socks://` or no scheme at all, and httpx takes neither.
-    proxy = proxy.replace("socks://", "socks5://", 1) if "://" in proxy else f"http://{proxy}"
-    try:
-        return httpx.Proxy(proxy)
-    except (ValueError, httpx.InvalidURL):
-        raise SetupError("The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY must be an http or socks5 URL.") from None
-
-
 @functools.cache
-def _certificates() -> ssl.SSLContext:
+def certificates() -> ssl.SSLContext:
     """Loading them is the slow part of making a client, so all clients share one copy."""
     try:
         return httpx.create_ssl_context()

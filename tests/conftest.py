@@ -7,6 +7,7 @@ import sys
 import pytest
 from hypothesis import settings
 
+from tests.support.feishu_server import APP_SECRET
 from tests.support.model_server import API_KEY
 from tests.support.stage import Stage
 from tests.support.telegram_server import TOKEN
@@ -24,9 +25,14 @@ def sandbox_works():
 
 
 @pytest.fixture
-async def bot(tmp_path):
+def channel():
+    return "telegram"
+
+
+@pytest.fixture
+async def bot(tmp_path, channel):
     """Not started yet. Afterwards, whatever the test did, no secret has leaked and no request was malformed."""
-    async with Stage(tmp_path) as stage:
+    async with Stage(tmp_path, channel) as stage:
         if not sandbox_works():  # tests of other things should not wait for approvals
             stage.configure(approvals="never")
         yield stage
@@ -35,6 +41,7 @@ async def bot(tmp_path):
     assert "Traceback" not in stage.log
     seen = stage.log + repr(stage.platform.bubbles) + repr([request.body for request in stage.model.requests])
     assert API_KEY not in seen
+    assert APP_SECRET not in seen
     assert TOKEN.partition(":")[2] not in seen
 
 

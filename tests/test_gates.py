@@ -8,6 +8,8 @@ from tests.support.model_server import hang, shell, todo, use
 from tests.support.stage import OTHER, OWNER
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.parametrize("channel", ["telegram", "feishu"])
+
 QUESTION = ("ask_user", {"question": "Which colour?", "options": ["red", "blue"]})
 COMMAND = "echo '*ran* <b>' >> runs.txt"
 
@@ -54,7 +56,7 @@ async def test_the_exact_command_is_shown_and_runs_once_approved(asking, reply):
     request = await asking.ask("go")
     assert all(part in request for part in (COMMAND, "/approve", "/deny"))
     assert runs(asking) == 0
-    assert (await asking.ask(reply)).startswith("Done.")
+    assert "runs.txt" in await asking.ask(reply)
     assert runs(asking) == 1
     assert "protection: no sandbox (ATHLETE_SANDBOX=off); commands need approval" in asking.log
 
@@ -100,9 +102,9 @@ async def test_an_answer_typed_before_the_request_was_shown_approves_nothing(ask
 async def test_nor_does_one_that_was_typed_before_but_arrives_after(asking):
     await asking.start()
     asking.say("go")
-    early = asking.telegram.message(OWNER, "/approve")
+    early = asking.platform.message(OWNER, "/approve")
     await asking.shown("May I run")
-    asking.telegram.push(message=early)
+    asking.platform.push(message=early)
     await asking.shown("before this request was shown")
     assert runs(asking) == 0
 

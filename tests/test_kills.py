@@ -6,9 +6,13 @@ import re
 import signal
 from collections import Counter
 
+import pytest
+
 from tests.support.model_server import echo, shell, todo, use
 from tests.support.stage import OTHER, OWNER
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.parametrize("channel", ["telegram", "feishu"])
 
 KILLS = 12
 

@@ -1,7 +1,11 @@
 import re
 
+import pytest
+
 from tests.support.model_server import read, shell, todo, use, write
 from tests.support.stage import OWNER
+
+pytestmark = pytest.mark.parametrize("channel", ["telegram", "feishu"])
 
 SCRIPT = """\
 import csv, sys
@@ -13,7 +17,7 @@ with open("totals.csv", "w", encoding="utf-8") as out:
 """
 
 
-async def test_a_csv_and_a_request_give_a_checked_file_and_a_receipt(bot):
+async def test_a_csv_and_a_request_give_a_checked_file_and_a_receipt(bot, channel):
     def received(request):
         return re.search(r"bytes: (.+) \]", request.said())[1]
 
@@ -41,7 +45,8 @@ async def test_a_csv_and_a_request_give_a_checked_file_and_a_receipt(bot):
     assert received(bot.model.last).endswith("/销售 (1).csv")
 
     progress = [bubble.text.split()[0] for bubble in bot.chat() if bubble.silent]
-    assert progress == ["Let", "read_file", "▶", "write_file", "run_shell", "run_shell", "send_file", "☑"]
+    if channel == "telegram":
+        assert progress == ["Let", "read_file", "▶", "write_file", "run_shell", "run_shell", "send_file", "☑"]
     for expected in ("message from", "session", "turn 1 started", "tool run_shell", "ended: done", "sent file"):
         assert expected in bot.log
 

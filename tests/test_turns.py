@@ -9,6 +9,8 @@ from tests.support.model_server import Reply, hang, shell, todo, use, write
 from tests.support.stage import OTHER, OWNER
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.parametrize("channel", ["telegram", "feishu"])
+
 
 def waits_for(name):
     return shell(f"touch started.txt; until [ -e {name} ]; do sleep 0.02; done")
@@ -123,7 +125,7 @@ async def test_the_bot_speaks_the_language_that_is_set(bot):
 
 
 async def test_stop_aborts_a_model_request_and_leaves_the_next_turn_alone(bot):
-    bot.model.script(hang, "After.")
+    bot.model.brain = lambda request: "After." if "next one" in request.said() else hang
     await bot.start()
     bot.say("slow one")
     await bot.asked()

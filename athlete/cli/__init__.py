@@ -14,7 +14,9 @@ from athlete.errors import SetupError
 # Typer's own tracebacks can print local variables, and so secrets.
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 telegram = typer.Typer(no_args_is_help=True, help="The Telegram bot.")
+feishu = typer.Typer(no_args_is_help=True, help="The Feishu or Lark bot.")
 app.add_typer(telegram, name="telegram")
+app.add_typer(feishu, name="feishu")
 
 Project = Annotated[
     Path | None, typer.Option("-C", metavar="DIR", help="The project folder. Default: the current one.")
@@ -39,13 +41,29 @@ def main(
     context.obj = project
 
 
+@app.command("serve")
+def serve_all(context: typer.Context, project: Project = None) -> None:
+    """Answer on every channel that is set up, until stopped."""
+    _serve(project or context.obj, None)
+
+
 @telegram.command("serve")
 def serve_telegram(context: typer.Context, project: Project = None) -> None:
     """Answer Telegram private chats until stopped."""
-    with _plain_errors():
-        from athlete.cli.serve import serve
+    _serve(project or context.obj, "telegram")
 
-        serve(project or context.obj or Path())
+
+@feishu.command("serve")
+def serve_feishu(context: typer.Context, project: Project = None) -> None:
+    """Answer Feishu or Lark private chats until stopped."""
+    _serve(project or context.obj, "feishu")
+
+
+def _serve(project: Path | None, channel: str | None) -> None:
+    from athlete.cli.serve import serve
+
+    with _plain_errors():
+        serve(project or Path(), channel)
 
 
 @contextlib.contextmanager

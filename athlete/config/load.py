@@ -25,6 +25,8 @@ _WANTED = {
     "base_url": "the address of an OpenAI-compatible endpoint, such as https://api.deepseek.com/v1",
     "model": "the name of a model that your endpoint serves",
     "telegram_token": "the token that @BotFather gave you",
+    "feishu_app_id": "the App ID from the developer console",
+    "feishu_app_secret": "the App Secret from the developer console",
 }
 
 

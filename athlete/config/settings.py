@@ -45,15 +45,20 @@ def _bot_token(value: str) -> str:
     return value
 
 
-def _list(value: str) -> list[str]:
-    return list(dict.fromkeys(re.findall(r"[^\s,;，；、\[\]\"']+", value)))
+def _ids(value: str, pattern: str, kind: str) -> list[str]:
+    items = list(dict.fromkeys(re.findall(r"[^\s,;，；、\[\]\"']+", value)))
+    for item in items:
+        if not re.fullmatch(pattern, item):
+            raise ValueError(f"must list {kind}, and {item[:20]!r} is not one")
+    return items
 
 
 def _numeric_ids(value: str) -> list[str]:
-    for item in (items := _list(value)):
-        if not re.fullmatch(r"[0-9]+", item):
-            raise ValueError(f"must list numeric user ids, and {item[:20]!r} is not one")
-    return [str(int(item)) for item in items]
+    return [str(int(item)) for item in _ids(value, "[0-9]+", "numeric user ids")]
+
+
+def _open_ids(value: str) -> list[str]:
+    return _ids(value, r"ou_[\w-]+", "open ids, which start with ou_")
 
 
 def _paths(value: str) -> list[str]:
@@ -104,6 +109,11 @@ class Settings(BaseModel):
     telegram_delivery_base_delay_ms: Positive = 1000
     telegram_delivery_max_delay_ms: Positive = 30_000
 
+    feishu_app_id: Annotated[str, BeforeValidator(_header_safe)] | None = None
+    feishu_app_secret: Annotated[SecretStr, BeforeValidator(_header_safe)] | None = None
+    feishu_allowed_user_ids: Annotated[tuple[str, ...], BeforeValidator(_open_ids)] = ()
+    feishu_api_base_url: HttpUrl = "https://open.feishu.cn"
+
     @field_validator("timezone", mode="before")
     @classmethod
     def _known_zone(cls, value: Any) -> ZoneInfo:
@@ -113,10 +123,14 @@ class Settings(BaseModel):
             raise ValueError("must be an IANA time zone such as Asia/Shanghai or Europe/Berlin") from None
 
     def secrets(self) -> Secrets:
-        keys = [secret.get_secret_value() for secret in (self.api_key, self.telegram_token) if secret]
+        keys = [
+            secret.get_secret_value()
+            for secret in (self.api_key, self.telegram_token, self.feishu_app_secret)
+            if secret
+        ]
         if self.telegram_token:  # the part before the colon is the bot's public id
             keys.append(self.telegram_token.get_secret_value().partition(":")[2])
-        urls = [self.base_url, self.telegram_api_base_url]
+        urls = [self.base_url, self.telegram_api_base_url, self.feishu_api_base_url]
         if self.telegram_proxy_url:
             urls.append(self.telegram_proxy_url.get_secret_value())
         for parts in map(urlsplit, urls):

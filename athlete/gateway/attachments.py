@@ -1,27 +1,32 @@
-"""Downloads what a message carries, once, and keeps it with its metadata."""
+"""Fetches what a message carries or refers to, once, and keeps it with its metadata."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
 import re
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 import tenacity
 
-from athlete.gateway.channel import Attachment, ChannelError, MaybeDelivered, Retry, TooLarge
+from athlete.gateway.channel import ChannelError, MaybeDelivered, Retry, TooLarge
 from athlete.gateway.chat import Chat
 from athlete.gateway.inbox import Receipt
 from athlete.store import write_durably
 from athlete.text import megabytes, one_line
 
 log = logging.getLogger(__name__)
+A = TypeVar("A")
+R = TypeVar("R")
 
 ATTEMPTS = 4
 LONGEST_WAIT = 30
 MAX_NAME_BYTES = 200
+_IMAGE_MARKS = {b"\x89PNG": ".png", b"GIF8": ".gif", b"RIFF": ".webp"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,19 @@ class Kept:
     size: int
     path: Path | None
     failure: str
+
+
+async def completed(chat: Chat, receipt: Receipt) -> Receipt:
+    """With the message that it quotes or forwards."""
+    if not (message := receipt.message).refers_to:
+        return receipt
+    try:
+        message = await _with_retries(chat, chat.channel.complete, message)
+    except ChannelError as error:
+        message = replace(message, quote=f"[It could not be fetched: {error}. Tell the user.]")
+    message = replace(message, refers_to="")
+    chat.inbox.rewrite(receipt, message)
+    return replace(receipt, message=message)
 
 
 async def keep(chat: Chat, receipt: Receipt, number: int) -> Kept:
@@ -51,7 +69,10 @@ async def _download(chat: Chat, receipt: Receipt, number: int, folder: Path) -> 
     try:
         if size > limit:
             raise TooLarge
-        content = await _fetch(chat, attachment)
+        content = await _with_retries(chat, chat.channel.fetch, attachment)
+        if attachment.media_type == "image":
+            suffix = next((suffix for mark, suffix in _IMAGE_MARKS.items() if content.startswith(mark)), ".jpg")
+            name, path = name + suffix, path + suffix
         size = len(content)
         await asyncio.to_thread(write_durably, folder / path, content)
     except TooLarge:
@@ -70,7 +91,7 @@ async def _download(chat: Chat, receipt: Receipt, number: int, folder: Path) -> 
             chat.reply(notice, receipt.message.thread)
 
 
-async def _fetch(chat: Chat, attachment: Attachment) -> bytes:
+async def _with_retries(chat: Chat, call: Callable[[A], Awaitable[R]], argument: A) -> R:
     def wait(state: tenacity.RetryCallState) -> float:
         demanded: float = getattr(state.outcome and state.outcome.exception(), "after", 0)
         return min(demanded or chat.channel.policy.base_delay * 2.0 ** (state.attempt_number - 1), LONGEST_WAIT)
@@ -81,7 +102,7 @@ async def _fetch(chat: Chat, attachment: Attachment) -> bytes:
         wait=wait,
         reraise=True,
     )
-    return await retrying(chat.channel.fetch, attachment)
+    return await retrying(call, argument)
 
 
 def base_name(name: str) -> str:

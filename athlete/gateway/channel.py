@@ -12,6 +12,7 @@ class Attachment:
     """What `Channel.fetch` needs to find it."""
     name: str
     media_type: str = ""
+    """Just `image` for a picture whose name does not give its format."""
     size: int = 0
     is_voice: bool = False
 
@@ -33,6 +34,8 @@ class Inbound:
     unsupported: str = ""
     """The kind of any content that cannot be read."""
     quote: str = ""
+    refers_to: str = ""
+    """A message that it quotes or forwards, which `Channel.complete` has yet to fetch."""
     forwarded_from: str = ""
     edited: bool = False
     thread: str = ""
@@ -92,10 +95,15 @@ class Policy:
     progress: Literal["events", "brief", "off"]
     max_download: int
     max_upload: int
-    typing_seconds: float
-    max_retries: int
-    base_delay: float
-    max_delay: float
+    typing_seconds: float = 4
+    max_retries: int = 6
+    base_delay: float = 1
+    max_delay: float = 30
+    language: str = "en"
+    """For a user whose own is not known."""
+    drops_repeats_for: float = 0
+    """Seconds in which the platform ignores a second send under the same key."""
+    arrives_in_order: bool = True
 
 
 @dataclass
@@ -106,6 +114,8 @@ class Connection:
 
 class ChannelError(Exception):
     """Its kind tells the gateway what to do next."""
+
+    logged = False
 
 
 class Retry(ChannelError):
@@ -138,6 +148,9 @@ class Intake(Protocol):
     def offset(self, account: str) -> tuple[int, float] | None:
         """The stored offset, and when it was stored."""
 
+    def known_chats(self) -> dict[str, int]:
+        """The chats of allowed people, each with the position of the first message received in it."""
+
     async def receive(self, messages: list[Inbound], offset: Offset | None = None) -> None:
         """Once this returns, and not before, the messages may be confirmed to the platform."""
 
@@ -154,6 +167,9 @@ class Channel(Protocol):
 
     async def listen(self, intake: Intake) -> None:
         """Receive until cancelled. Raises `SetupError` only for what the owner must fix."""
+
+    async def complete(self, message: Inbound) -> Inbound:
+        """The message with what it `refers_to` filled in."""
 
     async def fetch(self, attachment: Attachment) -> bytes: ...
 

@@ -53,7 +53,9 @@ class Chat:
 
     @property
     def words(self) -> Words:
-        return Words(self.service.settings.language or self.sessions.language(self.peer))
+        return Words(
+            self.service.settings.language or self.sessions.language(self.peer) or self.channel.policy.language
+        )
 
     def reply(self, text: str, thread: str) -> None:
         self.outbox.add("reply", compose.plain(text), thread)

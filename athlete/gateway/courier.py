@@ -69,7 +69,7 @@ class Courier:
             self._not_before = time.monotonic() + seconds
         elif isinstance(error, MaybeDelivered) and self._doubts >= DOUBTS_BEFORE_REST:
             seconds = REST_SECONDS
-        if str(error) != self._chat.send_problem:
+        if str(error) != self._chat.send_problem and not getattr(error, "logged", False):
             log.warning("%s: sending failed and will be retried: %s", self._chat.peer.id, error)
         self._chat.send_problem = str(error)
         self._chat.bell.ring()
@@ -93,6 +93,8 @@ class Courier:
         else:
             try:
                 await self._deliver(delivery)
+            except FileNotFoundError:
+                self._fail(delivery, "its stored copy has been deleted")
             except (Retry, MaybeDelivered, sqlite3.Error, OSError):
                 raise
             except Exception as error:
@@ -129,8 +131,8 @@ class Courier:
             return
         async with self.sending:
             # Stored beforehand: after a crash in mid-send, nobody knows whether it arrived.
-            self._doubts = piece.doubts + 1
-            outbox.set_doubts(delivery, piece, self._doubts)
+            outbox.set_doubts(delivery, piece, piece.doubts + 1)
+            self._doubts = piece.doubts + 1 if self._can_repeat(delivery) else 0
             if delivery.kind not in PROGRESS:
                 await chat.db.flush()
                 if not outbox.piece(delivery):  # dropped by /stop meanwhile
@@ -152,11 +154,14 @@ class Courier:
         if delivery.kind not in PROGRESS:
             log.info("%s: sent %s, piece %d", chat.peer.id, delivery.kind, int(piece.number[:5]) + 1)
 
+    def _can_repeat(self, delivery: Delivery) -> bool:
+        return not 0 <= time.time() - delivery.created_at < self._policy.drops_repeats_for
+
     def _envelope(self, delivery: Delivery, piece: StoredPiece) -> Envelope:
         words = self._chat.words
         late = delivery.created_at < max(self._started_at, self._overdue_since, time.time() - LATE_SECONDS)
         notes = [
-            words("repeat") if piece.doubts else "",
+            words("repeat") if piece.doubts and self._can_repeat(delivery) else "",
             words("late", request=delivery.request) if late and delivery.kind == "answer" and piece.is_first else "",
         ]
         key = f"{delivery.created_at}/{delivery.id}/{piece.number}"

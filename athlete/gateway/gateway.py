@@ -46,6 +46,9 @@ class Gateway:
         row = self._db.row("SELECT value, stored_at FROM offsets WHERE account = ?", account)
         return (row["value"], row["stored_at"]) if row else None
 
+    def known_chats(self) -> dict[str, int]:
+        return {peer.chat: self._worker(peer).chat.inbox.first_position() for peer in self._sessions.known()}
+
     async def receive(self, messages: list[Inbound], offset: Offset | None = None) -> None:
         heard: list[tuple[Worker, Inbound, bool]] = []
         with self._db.transaction():

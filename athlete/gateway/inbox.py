@@ -43,6 +43,12 @@ class Inbox:
     def versions(self, message: Inbound) -> list[Receipt]:
         return self._select("message_id = ? ORDER BY id", message.id)
 
+    def first_position(self) -> int:
+        return int(self.db.value("SELECT min(position) FROM receipts WHERE peer = ?", self.peer))
+
+    def is_before_a_stop(self, message: Inbound) -> bool:
+        return bool(self.db.value("SELECT stopped_at > ? FROM peers WHERE id = ?", message.position, self.peer))
+
     def add(self, message: Inbound, state: State, session: str) -> None:
         before = self._continued_by(message) if state in _QUEUED else None
         if before and before.state != "waiting":
@@ -107,6 +113,7 @@ class Inbox:
 
     def stop(self, position: int, *, with_turn: bool) -> int:
         """Cancel what was sent up to a position, and pause the /later tasks. Returns how many were waiting."""
+        self.db.run("UPDATE peers SET stopped_at = max(stopped_at, ?) WHERE id = ?", position, self.peer)
         if with_turn:
             self._move("done", "state = 'taken' AND position <= ?", position)
             self._move("waiting", "state = 'taken'")

@@ -38,7 +38,8 @@ async def build(chat: Chat, pieces: Pieces) -> Input:
     text = ""
     files: list[str] = []
     images: list[str] = []
-    for piece in pieces:
+    for received in pieces:
+        piece = await attachments.completed(chat, received)
         message = piece.message
         if said := _said(message):
             text += said + ("" if message.cut_midway else "\n")

@@ -9,6 +9,7 @@ from athlete.gateway import commands, inputs
 from athlete.gateway.channel import Inbound
 from athlete.gateway.chat import Chat
 from athlete.gateway.commands import Handled
+from athlete.text import one_line
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ def admit(chat: Chat, message: Inbound) -> bool:
     chat.sessions.enter(chat.peer, message)
     handled = _edit(chat, message) or commands.handle(chat, message) or _task(chat, message)
     if handled.state in ("waiting", "later"):
-        handled = _flood(chat) or handled
+        handled = _overtaken(chat, message) or _flood(chat) or handled
     chat.inbox.add(message, handled.state, chat.session)
     if handled.reply and chat.outbox.counts("waiting")["reply"] < MAX_UNSENT_REPLIES:
         chat.reply(handled.reply, message.thread)
@@ -54,6 +55,12 @@ def _content(message: Inbound) -> object:
 def _task(chat: Chat, message: Inbound) -> Handled:
     notice = chat.words("unsupported", kind=message.unsupported) if message.unsupported else ""
     return Handled(notice, "waiting" if message.text.strip() or message.attachments else "done")
+
+
+def _overtaken(chat: Chat, message: Inbound) -> Handled | None:
+    if chat.channel.policy.arrives_in_order or not chat.inbox.is_before_a_stop(message):
+        return None
+    return Handled(chat.words("overtaken", request=one_line(chat.service.secrets.mask(message.text), 100)))
 
 
 def _flood(chat: Chat) -> Handled | None:

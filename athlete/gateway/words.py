@@ -79,7 +79,7 @@ _PHRASES = {
     "status_queued": ("Queued: {count}", "排队中：{count}"),
     "status_unsent": ("Waiting to be sent: {count}", "等待发送：{count}"),
     "status_failed": ("Failed to send: {count}, most recently: {reason}", "发送失败：{count}，最近一次：{reason}"),
-    "status_contact": ("Last poll: {seconds} s ago", "上次轮询：{seconds} 秒前"),
+    "status_contact": ("Last poll or ping: {seconds} s ago", "上次轮询或心跳：{seconds} 秒前"),
     "status_problem": ("Last problem: {reason}", "最近的问题：{reason}"),
     # Receiving
     "unsupported": (
@@ -102,6 +102,10 @@ _PHRASES = {
         "{limit} messages are already in hand, which is my limit. This one and any more are not taken: "
         "send them again once I have answered, or /stop.",
         "已有 {limit} 条消息待处理，达到上限。这条及之后的消息不会被处理：请等我回复后重发，或发送 /stop。",
+    ),
+    "overtaken": (
+        "“{request}” reached me only after your /stop, so I have not run it.",
+        "“{request}”在你的 /stop 之后才送达，因此没有执行。",
     ),
     # Gates
     "no_sandbox": ("May I run this command? No sandbox confines it.", "可以运行这条命令吗？它不受沙箱保护。"),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from pathlib import Path
 
 from athlete.agent.asking import Asker
 from athlete.agent.calls import CallRunner
@@ -32,14 +31,14 @@ _CAPABILITIES = ("streaming", "steering", "gates", "files", "images", "todos", "
 class NativeRuntime:
     name = "native"
 
-    def __init__(self, settings: Settings, db: Database, workspace: Workspace, model: Model, own_folder: Path) -> None:
+    def __init__(self, settings: Settings, db: Database, workspace: Workspace, model: Model) -> None:
         self._settings = settings
         self._db = db
         self._workspace = workspace
         self._model = model
         self._secrets = settings.secrets()
         self._registry = Registry(CORE_TOOLS, read_only=workspace.read_only)
-        self._sandbox, self._protection = _protection(settings, workspace, own_folder)
+        self._sandbox, self._protection = _protection(settings, workspace)
         self._problem = ""
 
     async def run(self, turn: TurnRequest, listener: Listener) -> End:
@@ -88,12 +87,12 @@ class NativeRuntime:
         await self._model.close()
 
 
-def _protection(settings: Settings, workspace: Workspace, own_folder: Path) -> tuple[Sandbox | None, str]:
+def _protection(settings: Settings, workspace: Workspace) -> tuple[Sandbox | None, str]:
     asks = settings.approvals == "ask"
     try:
         if settings.sandbox == "off":
             raise NoSandbox("ATHLETE_SANDBOX=off")
-        sandbox = Sandbox(workspace, own_folder / "sandbox")
+        sandbox = Sandbox(workspace)
     except NoSandbox as reason:
         if asks:
             return None, f"no sandbox ({reason}); commands need approval unless they only read the project"

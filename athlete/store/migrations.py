@@ -17,6 +17,7 @@ CREATE TABLE peers (
     chat TEXT NOT NULL,
     sender TEXT NOT NULL,
     language TEXT NOT NULL,
+    stopped_at INTEGER NOT NULL DEFAULT 0,  -- the position of the latest /stop
     session TEXT NOT NULL REFERENCES sessions
 );
 CREATE TABLE turns (

@@ -14,8 +14,6 @@ from athlete import net
 from athlete.config import Settings
 from athlete.gateway.channel import ChannelError, MaybeDelivered, Permanent, Retry, TooLarge
 
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
-
 
 def connect(settings: Settings) -> tuple[Bot, list[HTTPXRequest]]:
     """The bot, and its two connection pools: one for polling and one for all else."""
@@ -55,7 +53,7 @@ def sort(failure: error.TelegramError) -> ChannelError:
         return TooLarge(reason)
     if isinstance(failure, error.BadRequest | error.Forbidden | error.ChatMigrated) or isinstance(cause, UnicodeError):
         return Permanent(reason)
-    if isinstance(cause, _NEVER_SENT) or type(cause).__module__.startswith("socksio"):
+    if net.never_sent(cause):
         return Retry(reason)
     if cause is None or isinstance(cause, error.TelegramError):
         # The server answered with a failure. That includes a revoked token: the answer waits for a new one.

@@ -76,6 +76,9 @@ class TelegramChannel:
         except error.TelegramError as failure:
             log.warning("telegram: the command menu could not be set: %s", failure)
 
+    async def complete(self, message: Inbound) -> Inbound:
+        return message  # an update carries all that it quotes
+
     async def fetch(self, attachment: Attachment) -> bytes:
         with api.sorted_errors():
             file = await self._bot.get_file(attachment.ref)
@@ -111,10 +114,7 @@ class TelegramChannel:
         return inbound.position(sent["date"], sent["message_id"])
 
     async def _upload(self, where: dict[str, Any], piece: Piece) -> int:
-        try:
-            content = await asyncio.to_thread(Path(piece["file"]).read_bytes)
-        except FileNotFoundError:
-            raise Permanent("its stored copy has been deleted") from None
+        content = await asyncio.to_thread(Path(piece["file"]).read_bytes)
         with api.sorted_errors():
             sent = await self._bot.send_document(
                 document=InputFile(content, piece["name"]), caption=piece["text"] or None, read_timeout=120, **where

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from typing import TYPE_CHECKING
 
+from athlete.markup import MAX_NESTING, has_markup, parser
 from athlete.telegram.styled import FILLER, Styled
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode as Node
 
 PHONE_COLUMNS = 36
-MAX_NESTING = 40
-_MARKUP = re.compile(r"[*_`~\[\\|#>]|<\w|^\s*([-+=]|\d+[.)])|^( {4}|\t)", re.MULTILINE)
 _WEB_LINK = re.compile(r"https?://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S{0,2000})?", re.IGNORECASE)
 _STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 _ESCAPABLE = set("*_`~|#")
@@ -23,27 +20,17 @@ _CJK_EDGE = re.compile(r"(?<=[^\w\s*\\])(?=\*\*[\u3040-\u9fff])|(?<=[\u3040-\u9f
 
 
 def render(source: str, out: Styled) -> None:
-    if not _MARKUP.search(source):
+    if not has_markup(source):
         out.write(source)
         return
     from markdown_it.tree import SyntaxTreeNode
 
-    tokens = _parser().parse(_CJK_EDGE.sub(FILLER, source))
+    tokens = parser().parse(_CJK_EDGE.sub(FILLER, source))
     inner = (child for token in tokens for child in token.children or ())
     if any(token.level >= MAX_NESTING - 2 for token in (*tokens, *inner)):  # the parser drops what lies deeper
         out.write(source)
         return
     _Renderer(out, re.split(r"\r\n|\r|\n", source)).blocks(SyntaxTreeNode(tokens).children, "", "\n\n")
-
-
-@functools.cache
-def _parser() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-
-    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING})
-    parser.normalizeLinkText = parser.normalizeLink = str  # type: ignore[method-assign, assignment]
-    # The rules that are off would each swallow characters.
-    return parser.enable(["table", "strikethrough"]).disable(["reference", "entity", "text_join"])
 
 
 class _Renderer:

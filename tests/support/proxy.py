@@ -30,6 +30,10 @@ class Proxy:
                 assert (await reader.readexactly(length + 2))[:-2] == HOST.encode()
                 writer.write(b"\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
                 first = b""
+            elif first == b"C":  # CONNECT
+                assert HOST.encode() in await reader.readuntil(b"\r\n\r\n")
+                writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                first = b""
             upstream_reader, upstream = await asyncio.open_connection("127.0.0.1", self._target_port)
             with contextlib.closing(upstream):
                 await asyncio.gather(self._copy(reader, upstream, first), self._copy(upstream_reader, writer))

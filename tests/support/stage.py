@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 from aiohttp import web
 
+from tests.support.feishu_server import APP_ID, APP_SECRET, FeishuServer
 from tests.support.model_server import API_KEY, ModelServer, todo, use
 from tests.support.telegram_server import TOKEN, TelegramServer
 from tests.support.waiting import changed, until
@@ -19,14 +20,15 @@ OWNER, OTHER, STRANGER = 1001, 1002, 6666
 
 
 class Stage:
-    def __init__(self, folder):
+    def __init__(self, folder, channel="telegram"):
         self.home = folder.resolve() / "home"
         self.project = self.home / "project"
         self.project.mkdir(parents=True)
         self.state = self.project / ".athlete"
-        self.telegram = self.platform = TelegramServer()
+        self.telegram, self.feishu = TelegramServer(), FeishuServer()
+        self.platform = getattr(self, channel)
         self.model = ModelServer()
-        self.command = ["telegram", "serve"]
+        self.command = [channel, "serve"]
         self.log = ""
         self.process = None
         self._cleanup = contextlib.AsyncExitStack()
@@ -34,6 +36,7 @@ class Stage:
 
     async def __aenter__(self):
         self.telegram_port = await self.serve(self.telegram.app)
+        self.feishu_port = await self.serve(self.feishu.app)
         self.env = {
             "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
             "HOME": str(self.home),
@@ -43,10 +46,16 @@ class Stage:
             "ATHLETE_TELEGRAM_API_BASE_URL": f"http://127.0.0.1:{self.telegram_port}",
             "ATHLETE_TELEGRAM_POLLING_RETRY_BACKOFF_MS": "20",
             "ATHLETE_TELEGRAM_DELIVERY_BASE_DELAY_MS": "20",
+            "ATHLETE_FEISHU_APP_ID": APP_ID,
+            "ATHLETE_FEISHU_APP_SECRET": APP_SECRET,
+            "ATHLETE_FEISHU_ALLOWED_USER_IDS": f"ou_{OWNER},ou_{OTHER}",
+            "ATHLETE_FEISHU_API_BASE_URL": f"http://127.0.0.1:{self.feishu_port}",
             "ATHLETE_API_KEY": API_KEY,
             "ATHLETE_BASE_URL": f"http://127.0.0.1:{await self.serve(self.model.app)}/v1",
             "ATHLETE_MODEL": "test-model",
         }
+        if self.platform is self.feishu:  # it has no silent messages, by which a test could tell progress from answers
+            self.configure(progress="off")
         return self
 
     async def __aexit__(self, *_):
@@ -146,7 +155,10 @@ class Stage:
         return await self.next_text(seen, user)
 
     async def next_text(self, seen=0, user=OWNER):
-        return (await until(lambda: [b for b in self.chat(user)[seen:] if not b.silent and not b.file_name]))[0].text
+        def is_new(bubble):  # a kill just after an answer makes the bot send that one again
+            return not (bubble.silent or bubble.file_name or "Possible repeat" in bubble.text)
+
+        return (await until(lambda: list(filter(is_new, self.chat(user)[seen:]))))[0].text
 
     async def ping(self, user=OWNER):
         """A whole exchange. The chat is in order, so all that was due before it has then happened."""

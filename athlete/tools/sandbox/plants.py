@@ -15,6 +15,8 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
+import filelock
+
 from athlete.store.folder import NAME as STATE_NAME
 from athlete.tools import disk
 from athlete.tools.boundary import Workspace
@@ -36,6 +38,8 @@ class Watch:
         self._workspace = workspace
         self._git = git
         self._record = record
+        self._lock = filelock.FileLock(record.with_suffix(".lock"), blocking=False, thread_local=False)
+        self._lock.acquire()
         self._trusted: dict[str, str] = json.loads(record.read_text()) if record.exists() else {}
         self.state_folders: list[Path] = []
 
@@ -63,6 +67,8 @@ class Watch:
     def finish(self) -> None:
         self.sweep()
         self._record.unlink(missing_ok=True)
+        self._lock.release()
+        Path(self._lock.lock_file).unlink(missing_ok=True)
 
     def _is_harmless(self, path: Path, key: str, content: str) -> bool:
         if path.name in _POINTERS:  # git follows it, so it must lead to somewhere that is surveyed

@@ -10,6 +10,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import filelock
+
 from athlete.host import trusted_program
 from athlete.store import write_durably
 from athlete.text import one_line
@@ -48,10 +50,10 @@ class Cell:
 
 
 class Sandbox:
-    def __init__(self, workspace: Workspace, records: Path) -> None:
-        """Raises `NoSandbox` unless a trial run succeeds. `records` is this service's own folder."""
+    def __init__(self, workspace: Workspace) -> None:
+        """Raises `NoSandbox` unless a trial run succeeds."""
         self._workspace = workspace
-        self._records = records
+        self._records = records = workspace.state.path / "sandbox"
         self._git = trusted_program("git", workspace.roots)
         self._can_mount = sys.platform == "linux"
         if self._can_mount:
@@ -67,8 +69,9 @@ class Sandbox:
         self._try()
         self._identity = records / "gitconfig"
         write_durably(self._identity, git_config.identity(self._git, workspace.folder))
-        for record in records.glob("*.json"):  # left by a turn that was killed
-            Watch(workspace, self._git, record).finish()
+        for record in records.glob("*.json"):  # left by a turn that was killed, unless another service holds it
+            with contextlib.suppress(filelock.Timeout):
+                Watch(workspace, self._git, record).finish()
 
     def _try(self) -> None:
         places = view.in_order(self._host + view.project_places(self._workspace, [], []))

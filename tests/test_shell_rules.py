@@ -25,6 +25,7 @@ from athlete.tools.shell.syntax import Script
         'echo "$(pwd)" ${HOME}',
         "[ -f a ] && wc -l < a  # a comment",
         "python3 --version",
+        'ls my\\ file\n\necho "two\n lines" |\n wc -l\n# the end\n',
     ],
 )
 def test_read_only(command):
@@ -54,6 +55,7 @@ def test_read_only(command):
         ),
         *("awk '{print > \"b\"}' a", "git branch new", "git diff --output=b", "git -c core.pager=x log", "git stash"),
         *("rg --pre rm x", "env rm x", "xargs rm", "tee b", "date -s now", "test -v 'a[$(rm x)]'", "ls 'unclosed"),
+        *("echo \\ #; touch x", "echo a\n\\touch x", "echo ==\nrm x", "grep -r a 0>/dev/null", 'grep "a"\\ b'),
         *("printf -v PATH .", "cat < /dev/tcp/localhost/1", "(" * 500 + "ls" + ")" * 500),
     ],
 )
@@ -61,32 +63,7 @@ def test_not_read_only(command):
     assert not read_only.holds(Script(command))
 
 
-_PARTS = [
-    "ls",
-    "cat a",
-    "echo",
-    "touch made",
-    " ",
-    " ",
-    ";",
-    "&&",
-    "|",
-    "\n",
-    ">made",
-    "'",
-    '"',
-    "\\",
-    "$(",
-    ")",
-    "`",
-    "#",
-    "{",
-    "}",
-    "$",
-    "<",
-    "(",
-    "&",
-]
+_PARTS = ["ls", "cat a", "echo ", "touch made", "&&", ">made", "$(", "==", "\\ ", *"  ;|\n\n'\"\\)`#{}$<(&0"]
 
 
 @given(st.lists(st.sampled_from(_PARTS), min_size=1, max_size=8).map("".join))

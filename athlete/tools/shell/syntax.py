@@ -38,7 +38,8 @@ class Command:
 class Script:
     def __init__(self, source: str) -> None:
         self.source = source
-        self.root = _parser().parse(source.encode(errors="replace")).root_node
+        data = source.encode(errors="replace")
+        self.root = _parser().parse(data).root_node
         self.nodes: list[Node] = []
         self.parsed = not self.root.has_error
         waiting = [(self.root, 0)]
@@ -47,11 +48,37 @@ class Script:
             self.nodes.append(node)
             self.parsed &= depth < MAX_DEPTH
             waiting += [(child, depth + 1) for child in reversed(node.named_children)]
-        self.plain = self.parsed and not _UNCLEAR.search(source)
+        self.plain = self.parsed and not _UNCLEAR.search(source) and _splits_as_bash_does(self.root, data)
 
     @functools.cached_property
     def commands(self) -> list[Command]:
         return [command(node) for node in self.nodes if node.type == "command"]
+
+
+def _splits_as_bash_does(root: Node, source: bytes) -> bool:
+    """The parser skips escaped spaces, lets a command run on past a line's end, and takes `0>` for an argument."""
+    end = 0
+    for token, in_command in _tokens(root, in_command=False):
+        gap, end = source[end : token.start_byte], token.end_byte
+        if gap.strip(b" \t" if in_command else b" \t\n") or (token.type == "comment" and token.start_byte and not gap):
+            return False
+        if token.type in ("word", "number") or not token.is_named:
+            spelling = source[token.start_byte : end]
+            if re.search(rb"\s", re.sub(rb"\\[ \t]", b"", spelling)) or (
+                spelling.isdigit() and source[end : end + 1] in (b"<", b">")
+            ):
+                return False
+    return not source[end:].strip()
+
+
+def _tokens(node: Node, *, in_command: bool) -> Iterator[tuple[Node, bool]]:
+    """Each token, and whether it continues a simple command."""
+    if not node.children:
+        yield node, in_command
+    is_simple = node.type in ("command", "concatenation", "redirected_statement", "test_command")
+    continues = is_simple or node.type.endswith(("_redirect", "_expression", "expansion", "_assignment"))
+    for number, child in enumerate(node.children):
+        yield from _tokens(child, in_command=continues if number else in_command)
 
 
 def text(node: Node) -> str:

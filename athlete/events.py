@@ -24,6 +24,7 @@ class Inputs:
     """A turn's inputs. Those put in while it runs steer it."""
 
     def __init__(self) -> None:
+        self.taken: list[int] = []
         self._waiting: list[Input] = []
         self._arrived = asyncio.Event()
 
@@ -33,6 +34,7 @@ class Inputs:
 
     def take(self) -> list[Input]:
         taken, self._waiting = self._waiting, []
+        self.taken += [item.id for item in taken]
         self._arrived.clear()
         return taken
 

@@ -216,3 +216,28 @@ async def test_a_send_under_way_is_allowed_to_end_at_shutdown(bot):
     await bot.restart(signal.SIGTERM)
     await bot.ask("/todos")
     assert bot.texts() == ["Answer.", "No todos."]
+
+
+async def test_an_upload_that_hangs_holds_up_no_command_and_stop_ends_it(bot):
+    (bot.project / "a.txt").write_text("x")
+    bot.telegram.fail("sendDocument", HANG)
+    bot.model.script(use(send("a.txt")))
+    await bot.start()
+    bot.say("go")
+    await until(lambda: bot.telegram.called("sendDocument"))
+    assert "Working" in await bot.ask("/status")
+    assert await bot.ask("/stop") == "Stopped."
+    await bot.ping()
+    await until(lambda: not list(bot.state.glob("telegram/outgoing/*/*")))
+    assert len(bot.telegram.called("sendDocument")) == 1
+
+
+async def test_text_passes_a_file_that_keeps_failing_and_the_file_still_arrives(bot):
+    (bot.project / "a.txt").write_text("x")
+    bot.telegram.fault = lambda method, _: error(504, "Gateway Timeout") if method == "sendDocument" else None
+    bot.model.script(use(send("a.txt")), "Done.")
+    await bot.start(telegram_delivery_max_retries=2)
+    assert await bot.ask("go") == "(a.txt has not gone out yet. I keep trying.)\n\nDone."
+    bot.telegram.mend()
+    await bot.ping()
+    await until(lambda: [bubble for bubble in bot.chat() if bubble.file_name])

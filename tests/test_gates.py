@@ -172,3 +172,11 @@ async def test_without_bubblewrap_the_bot_works_on_approvals(asking, tmp_path):
     assert "May I run" in await asking.ask("go")
     await asking.ask("yes")
     assert runs(asking) == 1
+
+
+@pytest.mark.parametrize("answer", ["reset", "/data"])
+async def test_an_answer_that_would_otherwise_get_a_hint_answers_the_question(bot, answer):
+    bot.model.script(use(("ask_user", {"question": "Which?"})), lambda request: request.results[0])
+    await bot.start()
+    await bot.ask("go")
+    assert await bot.ask(answer) == f"The user answered: {answer}"

@@ -43,9 +43,14 @@ class Chat:
         self.gates = Gates(self.db)
         self.outbox = Outbox(self.db, peer.id, service.secrets, service.state.outgoing(service.channel.name, peer.chat))
         self.bell = Bell()
-        self.send_problem = ""
-        """Why the last send failed, until one succeeds."""
+        self.send_problems = {"text": "", "files": ""}
+        """Why each courier's last send failed, until one succeeds."""
+        self.file_is_stuck = False
         self.flooded = False
+
+    @property
+    def send_problem(self) -> str:
+        return self.send_problems["text"] or self.send_problems["files"]
 
     @property
     def session(self) -> str:

@@ -13,6 +13,7 @@ from athlete.events import End
 from athlete.gateway import compose, inputs
 from athlete.gateway.channel import Inbound
 from athlete.gateway.chat import Chat
+from athlete.gateway.gates import OpenGate
 from athlete.gateway.inbox import State
 from athlete.gateway.words import MENU
 
@@ -29,16 +30,22 @@ class Handled:
 def handle(chat: Chat, message: Inbound) -> Handled | None:
     """None if the message is not a command."""
     name, rest = inputs.command_in(message)
-    if (word := name or message.text.strip().lower()) in ("quit", "reset") and not (rest or message.attachments):
-        return Handled(chat.words(f"{word}_hint"))
-    if name == "multi":
-        return Handled(chat.words("multi_hint"))
     if name in _ACTIONS:
         return _ACTIONS[name](chat, message, rest)
     if name in _VIEWS:
         return Handled(_VIEWS[name](chat))
+    if (gate := _open_gate(chat)) and not gate.is_approval:  # any text answers a question
+        return None
+    is_alone = not (rest or message.attachments)
+    if name == "multi" or (is_alone and (name or message.text.strip().lower()) in ("quit", "reset")):
+        return Handled(chat.words(f"{name or message.text.strip().lower()}_hint"))
     # "/tmp is full" is a sentence, and a lone "/stpo" a slip.
-    return Handled(chat.words("unknown_command", name=name)) if name and not (rest or message.attachments) else None
+    return Handled(chat.words("unknown_command", name=name)) if name and is_alone else None
+
+
+def _open_gate(chat: Chat) -> OpenGate | None:
+    turn = chat.turns.open()
+    return chat.gates.open(turn) if turn else None
 
 
 def _stop(chat: Chat, message: Inbound, _: str) -> Handled:
@@ -82,8 +89,7 @@ def _later(chat: Chat, message: Inbound, rest: str) -> Handled:
 
 
 def _deny(chat: Chat, message: Inbound, rest: str) -> Handled:
-    turn = chat.turns.open()
-    gate = chat.gates.open(turn) if turn else None
+    gate = _open_gate(chat)
     return Handled(state="verdict") if gate and gate.is_approval else Handled(chat.words("no_approval"))
 
 

@@ -7,6 +7,8 @@ import logging
 import sqlite3
 import time
 from collections import Counter
+from collections.abc import Coroutine
+from typing import Any, Literal
 
 import tenacity
 
@@ -26,8 +28,12 @@ BACKLOG_SECONDS = 1
 
 
 class Courier:
-    def __init__(self, chat: Chat) -> None:
+    """A chat has one for files and one for text, so that a slow or failing upload cannot silence it."""
+
+    def __init__(self, chat: Chat, lane: Literal["text", "files"]) -> None:
         self._chat = chat
+        self._lane = lane
+        self._problems = chat.send_problems
         self._policy = chat.channel.policy
         self._started_at = time.time()
         self._allowance = float(PROGRESS_BURST)
@@ -51,7 +57,8 @@ class Courier:
             wait=self._wait,
             sleep=self._sleep,
         )
-        await retrying(self._tidy)
+        if self._lane == "files":
+            await retrying(self._tidy)
         while True:
             await retrying(self._step)
 
@@ -69,9 +76,13 @@ class Courier:
             self._not_before = time.monotonic() + seconds
         elif isinstance(error, MaybeDelivered) and self._doubts >= DOUBTS_BEFORE_REST:
             seconds = REST_SECONDS
-        if str(error) != self._chat.send_problem and not getattr(error, "logged", False):
+        if self._lane == "text":  # then all is down, and the chat may as well stay in order
+            self._chat.file_is_stuck = False
+        elif state.attempt_number > policy.max_retries or isinstance(error, MaybeDelivered):
+            self._chat.file_is_stuck = not self._problems["text"]
+        if str(error) != self._problems[self._lane] and not getattr(error, "logged", False):
             log.warning("%s: sending failed and will be retried: %s", self._chat.peer.id, error)
-        self._chat.send_problem = str(error)
+        self._problems[self._lane] = str(error)
         self._chat.bell.ring()
         return seconds
 
@@ -85,8 +96,8 @@ class Courier:
         self._nudged = False
         if self.after and not self.after.done():
             await asyncio.wait([self.after])
-        elif not (delivery := chat.outbox.next()):
-            chat.send_problem = ""
+        elif not (delivery := self._next()):
+            self._problems[self._lane] = ""
             await chat.bell.wait()
         elif delivery.kind in PROGRESS and (pause := self._pace()) is not None:
             await chat.bell.wait(pause)
@@ -102,8 +113,13 @@ class Courier:
                     log.exception("%s: a message could not be prepared", chat.peer.id)
                 self._fail(delivery, str(error))
             if delivery.kind == "file":
+                chat.file_is_stuck = False
                 chat.outbox.remove_spent_files()
             chat.bell.ring()
+
+    def _next(self) -> Delivery | None:
+        outbox = self._chat.outbox
+        return outbox.next_file() if self._lane == "files" else outbox.next_text(past_files=self._chat.file_is_stuck)
 
     def _pace(self) -> float | None:
         """How long progress must wait, so that it never uses up the sends that an answer needs."""
@@ -138,7 +154,8 @@ class Courier:
                 if not outbox.piece(delivery):  # dropped by /stop meanwhile
                     return
             try:
-                position = await chat.channel.send(self._envelope(delivery, piece), piece.body)
+                sending = chat.channel.send(self._envelope(delivery, piece), piece.body)
+                position = await (self._unless_dropped(delivery, sending) if delivery.kind == "file" else sending)
             except Retry:
                 outbox.set_doubts(delivery, piece, piece.doubts)
                 raise
@@ -149,10 +166,21 @@ class Courier:
                 outbox.put_pieces(delivery, simpler, instead_of=piece)
                 return
             outbox.remove_piece(delivery, piece, position)
-        chat.send_problem = ""
+        self._problems[self._lane] = ""
         self._allowance = max(self._allowance - 1, 0)
-        if delivery.kind not in PROGRESS:
+        if delivery.kind not in PROGRESS and position is not None:
             log.info("%s: sent %s, piece %d", chat.peer.id, delivery.kind, int(piece.number[:5]) + 1)
+
+    async def _unless_dropped(self, delivery: Delivery, sending: Coroutine[Any, Any, int]) -> int | None:
+        """/stop ends an upload that is under way."""
+        upload = asyncio.create_task(sending)
+        upload.add_done_callback(lambda _: self._chat.bell.ring())
+        try:
+            while not upload.done() and self._chat.outbox.piece(delivery):
+                await self._chat.bell.wait()
+            return upload.result() if upload.done() else None
+        finally:
+            upload.cancel()
 
     def _can_repeat(self, delivery: Delivery) -> bool:
         return not 0 <= time.time() - delivery.created_at < self._policy.drops_repeats_for
@@ -160,7 +188,10 @@ class Courier:
     def _envelope(self, delivery: Delivery, piece: StoredPiece) -> Envelope:
         words = self._chat.words
         late = delivery.created_at < max(self._started_at, self._overdue_since, time.time() - LATE_SECONDS)
+        passed = self._chat.outbox.next_file() if delivery.kind == "answer" and piece.is_first else None
+        file = self._chat.outbox.message(passed.id).file if passed else None
         notes = [
+            words("file_pending", name=file.name) if file else "",
             words("repeat") if piece.doubts and self._can_repeat(delivery) else "",
             words("late", request=delivery.request) if late and delivery.kind == "answer" and piece.is_first else "",
         ]
@@ -177,4 +208,4 @@ class Courier:
                 file = chat.outbox.message(delivery.id).file
                 what = file.name if file else chat.words("my_answer")
                 chat.reply(chat.words("undeliverable", what=what, reason=one_line(reason, 200)), delivery.thread)
-        chat.send_problem = ""
+        self._problems[self._lane] = ""

@@ -16,7 +16,7 @@ from athlete.store import Database, dump, load
 Kind = Literal["tool", "progress", "reply", "file", "gate", "answer"]
 """`progress` is a todo list or text between calls. `reply` is the gateway's own word, as to a command."""
 
-PROGRESS = ("tool", "progress")
+PROGRESS: tuple[Kind, ...] = ("tool", "progress")
 _SELECT = (
     "SELECT deliveries.id, kind, deliveries.thread, created_at, state, failure, coalesce(request, '') "
     "FROM deliveries LEFT JOIN turns ON turns.id = turn WHERE "
@@ -72,9 +72,15 @@ class Outbox:
         message = load(Outbound, self.db.value("SELECT message FROM deliveries WHERE id = ?", delivery))
         return replace(message, file=message.file and Upload(message.file.name, str(self.files / message.file.path)))
 
-    def next(self) -> Delivery | None:
-        """The oldest, except that a reply goes ahead of progress."""
+    def next_file(self) -> Delivery | None:
         first = self.oldest()
+        return first if first and first.kind == "file" else None
+
+    def next_text(self, *, past_files: bool) -> Delivery | None:
+        """The oldest, except that a reply goes ahead of progress and files."""
+        first = self.oldest(*PROGRESS, "reply", "gate", "answer") if past_files else self.oldest()
+        if first and first.kind == "file":
+            return self.oldest("reply")
         return (first and first.kind in PROGRESS and self.oldest("reply")) or first
 
     def oldest(self, *kinds: Kind) -> Delivery | None:

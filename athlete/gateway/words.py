@@ -127,6 +127,7 @@ _PHRASES = {
     # Delivering
     "late": ("Late answer to: “{request}”", "迟到的回复，对应：“{request}”"),
     "repeat": ("(Possible repeat: this may have reached you already.)", "（可能重复：这条消息也许已经送达过。）"),
+    "file_pending": ("({name} has not gone out yet. I keep trying.)", "（{name} 还没有发出，我会继续重试。）"),
     "tool_calls": ("{count} tool calls: {names}", "{count} 次工具调用：{names}"),
     "undeliverable": ("I could not deliver {what}: {reason}", "无法发送{what}：{reason}"),
     "my_answer": ("my answer", "我的回复"),
@@ -134,7 +135,7 @@ _PHRASES = {
     "changed": ("Changed: {items}", "已修改：{items}"),
     "checked": ("Checked: {command} passed", "已检查：{command} 通过"),
     "read_back": ("Read back: {items}", "已回读：{items}"),
-    "check_failed": ("Last check failed: {command}", "最后一次检查失败：{command}"),
+    "check_failed": ("Check failed: {command}", "检查失败：{command}"),
     "not_verified": ("Not verified: {items}", "未验证：{items}"),
     "still_open": ("Still open: {items}", "尚未完成：{items}"),
     "and_more": ("{listed} and {count:,} more", "{listed} 等（另有 {count:,} 项）"),

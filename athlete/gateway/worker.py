@@ -32,7 +32,7 @@ class Worker:
     def __init__(self, chat: Chat) -> None:
         self.chat = chat
         self.presence = Presence(chat)
-        self.courier = Courier(chat)
+        self._couriers = [Courier(chat, "text"), Courier(chat, "files")]
         self._running: tuple[Turn, Relay, asyncio.Task[None]] | None = None
 
     def wake(self) -> None:
@@ -43,12 +43,13 @@ class Worker:
                 relay.muted = True
                 self.presence.idle()
                 task.cancel()
-                self.courier.after = task  # "Stopped" is sent once it is true
-        self.courier.nudge()
+                self._couriers[0].after = task  # "Stopped" is sent once it is true
+        for courier in self._couriers:
+            courier.nudge()
         self.chat.bell.ring()
 
     async def run(self, caught_up: asyncio.Event) -> None:
-        delivering = asyncio.create_task(self.courier.run())
+        delivering = [asyncio.create_task(courier.run()) for courier in self._couriers]
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type((sqlite3.Error, OSError)),
             wait=tenacity.wait_exponential(max=30),
@@ -62,9 +63,11 @@ class Worker:
                 await retrying(self._step)
         finally:
             self.presence.close()
-            await asyncio.wait([asyncio.create_task(self.courier.sending.acquire())], timeout=SEND_GRACE)
-            delivering.cancel()
-            await asyncio.wait([delivering])
+            between_sends = [asyncio.create_task(courier.sending.acquire()) for courier in self._couriers]
+            await asyncio.wait(between_sends, timeout=SEND_GRACE)
+            for task in delivering:
+                task.cancel()
+            await asyncio.wait(delivering)
 
     async def _step(self) -> None:
         chat = self.chat
@@ -120,7 +123,8 @@ class Worker:
             raise  # the turn stays open, and resumes once the store works again
         except Exception as error:
             log.exception("%s: turn %d failed", chat.peer.id, turn.id)
-            end = End("error", detail=one_line(chat.service.secrets.mask(f"{type(error).__name__}: {error}"), 200))
+            detail = one_line(chat.service.secrets.mask(f"{type(error).__name__}: {error}"), 200)
+            end = End("error", detail=detail, used_inputs=feed.inputs.taken)
         if relay.muted:
             return
         with chat.db.transaction():

@@ -328,3 +328,54 @@ async def test_a_pyenv_python_runs_inside(sandboxed):
     assert await sandboxed.try_calls(shell("python -c 'import sys, ssl; print(sys.prefix)'")) == [
         f"{sys.base_prefix}\n[Exit code 0]"
     ]
+
+
+@pytest.mark.parametrize("exists", [True, False])
+async def test_hook_folders_and_included_settings_outside_dot_git_are_protected(sandboxed, exists):
+    bot = sandboxed
+    for command in ("init", "config core.hooksPath .githooks", "config include.path ../shared.gitconfig"):
+        git(bot, command)
+    paths = [".githooks/pre-commit", "shared.gitconfig"]
+    for path in paths if exists else ():
+        put(bot.project / path, "")
+    await bot.start()
+    planting = [shell(f"mkdir -p .githooks; echo '#planted' > {path}") for path in paths]
+    await bot.try_calls(*(write(path, "#planted") for path in paths), *planting)
+    assert not [path for path in paths if (bot.project / path).exists() and (bot.project / path).read_text()]
+
+
+@pytest.mark.parametrize("moment", ["between commands", "during a command", "before a crash"])
+async def test_what_the_owner_sets_up_in_git_during_a_task_stays(sandboxed, moment):
+    bot = sandboxed
+    git(bot, "init")
+    waits = shell("touch on.txt; until [ -e go.txt ]; do sleep 0.02; done")
+    pause = [waits] if moment == "during a command" else [shell("touch on.txt"), ("ask_user", {"question": "Now?"})]
+    plants = shell("git config alias.planted status")
+    bot.model.script(use(todo(), *pause, plants, todo("completed")), "Done.")
+    await bot.start()
+    bot.say("go")
+    await (until((bot.project / "on.txt").exists) if moment == "during a command" else bot.shown("Now?"))
+    git(bot, "config core.editor vim")
+    hook = put(bot.project / ".git/hooks/pre-commit", "mine")
+    if moment == "before a crash":
+        await bot.restart()
+    (bot.project / "go.txt").touch() if moment == "during a command" else bot.say("yes")
+    await bot.shown("Done.")
+    assert (git(bot, "config core.editor"), git(bot, "config alias.planted"), hook.read_text()) == ("vim", "", "mine")
+
+
+async def test_file_tools_and_commands_share_the_temporary_folder(sandboxed):
+    await sandboxed.start()
+    _, ran, listed = await sandboxed.try_calls(
+        write("$TMPDIR/a.py", "print(42)"),
+        shell("mkdir /tmp/made-here && python /tmp/a.py | tee /tmp/made-here/b"),
+        ("list_files", {"path": "/tmp/made-here"}),
+    )
+    assert (ran, listed) == ("42\n[Exit code 0]", "b (3)")
+
+
+async def test_the_model_is_told_when_git_lies_outside_the_sandbox(sandboxed):
+    git(sandboxed, "init ..")
+    await sandboxed.start()
+    await sandboxed.ping()
+    assert "git commands need outside_sandbox" in sandboxed.model.last.said("system")

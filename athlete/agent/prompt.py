@@ -7,7 +7,7 @@ import platform
 
 from athlete.masking import Secrets
 from athlete.text import decode
-from athlete.tools import disk
+from athlete.tools import disk, repository
 from athlete.tools.boundary import Boundary
 from athlete.tools.errors import ToolError
 from athlete.tools.spill import shortened
@@ -46,6 +46,7 @@ If the task needs a change, describe it."""
 _SANDBOX = """\
 - Commands run in a sandbox with network access. They can write only there and in $TMPDIR, and cannot see the home \
 folder or its logins. Install packages in a virtual environment or the project, never system-wide."""
+_NO_GIT = "- This folder's git repository is kept outside the sandbox, so git commands need outside_sandbox=true."
 
 
 def system_prompt(boundary: Boundary, secrets: Secrets, *, sandboxed: bool, room_chars: int) -> str:
@@ -56,6 +57,7 @@ def system_prompt(boundary: Boundary, secrets: Secrets, *, sandboxed: bool, room
         f"- System: {platform.system()}. Project folder: {workspace.folder}",
         *([f"- You may also use: {', '.join(other_roots)}"] if other_roots else []),
         *([_SANDBOX] if sandboxed else ["- Commands may wait for the user's approval, so prefer the file tools."]),
+        *([_NO_GIT] if sandboxed and repository.is_out_of_reach(workspace.folder, workspace.roots) else []),
         f"- Files that the user sent are kept, read-only and by date, in {workspace.shown(boundary.received)}",
     ]
     parts = [_ROLE, _READ_ONLY if workspace.read_only else _WORK, "\n".join(where)]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,7 @@ from athlete.errors import SetupError
 from athlete.host import within
 from athlete.store import StateFolder
 from athlete.store.folder import NAME as STATE_NAME
+from athlete.tools import repository
 from athlete.tools.errors import ToolError
 
 WORKSPACE_NAME = "athlete-workspace"
@@ -73,6 +76,10 @@ class Boundary:
         self.cache = workspace.state.cache(person)
         self.temporary = workspace.state.temporary(session)
 
+    @functools.cached_property
+    def git_files(self) -> list[Path]:
+        return repository.obeyed_files(self.workspace.roots)
+
     def readable(self, given: str) -> Path:
         path = self._resolve(given)
         if not (self.workspace.holds(path) or within(path, (self.received, self.results, self.temporary))):
@@ -83,19 +90,22 @@ class Boundary:
         path = self.readable(given)
         if within(path, (self.received, self.results)):
             raise ToolError("PROTECTED_PATH", f"{given} can only be read.", "Work on a copy in the project folder.")
-        if within(path, self.workspace.frozen) or (self.workspace.holds(path) and self._is_git_internal(path)):
+        if within(path, self.workspace.frozen) or (self.workspace.holds(path) and self._git_obeys(path)):
             problem = f"{given} is git's or athlete's own file, and what it holds could run outside the sandbox."
             raise ToolError("PROTECTED_PATH", problem, "Tell the user what you wanted to change there.")
         return path
 
     def _resolve(self, given: str) -> Path:
         try:
-            path = self.workspace.folder / os.path.expanduser(given)
-            if path.is_relative_to("/tmp") and not within(path, self.workspace.roots):
+            spelt_out = re.sub(r"^\$(TMPDIR|\{TMPDIR\})(?=/|$)", lambda _: str(self.temporary), given)
+            path = self.workspace.folder / os.path.expanduser(spelt_out)
+            if path.is_relative_to("/tmp") and not within(path, [*self.workspace.roots, self.temporary]):
                 # A sandboxed command knows the private temporary folder as /tmp.
-                private = self.temporary / path.relative_to("/tmp")
-                if os.path.isfile(private):
-                    path = private
+                inner = path.relative_to("/tmp")
+                top = Path(*inner.parts[:1])
+                made_there = os.path.exists(self.temporary / top) and not os.path.exists("/tmp" / top)
+                if made_there or os.path.isfile(self.temporary / inner):
+                    path = self.temporary / inner
             return Path(os.path.realpath(path))
         except ValueError:
             raise ToolError("BAD_PATH", f"{given!r} is not a valid path.", "Check the path.") from None
@@ -106,11 +116,13 @@ class Boundary:
             problem = f"{given} holds athlete's settings and state, which ATHLETE_ALLOWED_ROOTS never opens."
             return ToolError("PATH_NOT_ALLOWED", problem, "Do the task without it.")
         problem = f"{given} is outside the allowed roots ({roots})."
-        hint = "Work inside them. If the task needs that place, the user can add it to ATHLETE_ALLOWED_ROOTS."
+        hint = "Work inside them, or in $TMPDIR/. For another place, the user can add it to ATHLETE_ALLOWED_ROOTS."
         return ToolError("PATH_NOT_ALLOWED", problem, hint)
 
-    def _is_git_internal(self, path: Path) -> bool:
-        """Git takes any folder with these three entries as a repository, whatever the folder's name."""
+    def _git_obeys(self, path: Path) -> bool:
+        if within(path, self.git_files):
+            return True
+        # Git takes any folder with these three entries as a repository, whatever the folder's name.
         while path not in self.workspace.roots and path != path.parent:
             [name] = _names(Path(path.name))
             others = (path.parent / ("HEAD" if mark == "head" else mark) for mark in _GIT_FOLDER_MARKS - {name})

@@ -2,6 +2,7 @@
 
 Mounts protect the files that exist when the sandbox starts. They cannot protect a repository that a command makes,
 and `git init` and `git clone` must work. So such files are surveyed before, and compared after each command.
+What changes while nothing runs in the sandbox is the user's own doing, and is left alone.
 """
 
 from __future__ import annotations
@@ -13,10 +14,12 @@ import os
 import secrets
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import filelock
 
+from athlete.host import within
 from athlete.store.folder import NAME as STATE_NAME
 from athlete.tools import disk
 from athlete.tools.boundary import Workspace
@@ -31,8 +34,17 @@ _POINTERS = (".git", "commondir")
 _CONFIGS = ("config", "config.worktree")
 
 
+@dataclass
+class _Survey:
+    trusted: dict[str, str] = field(default_factory=dict)
+    mounted: dict[str, int] = field(default_factory=dict)
+    """Read-only mounts, by inode. Only the user can change one, but replacing the file takes its mount away."""
+    named: list[str] = field(default_factory=list)
+    """Hook folders and included settings outside `.git`."""
+
+
 class Watch:
-    """`record` keeps the survey on disk, so that the next start can sweep up after a crash."""
+    """While it is armed, `record` keeps the survey on disk, so that the next start can sweep up after a crash."""
 
     def __init__(self, workspace: Workspace, git: str | None, record: Path) -> None:
         self._workspace = workspace
@@ -40,19 +52,42 @@ class Watch:
         self._record = record
         self._lock = filelock.FileLock(record.with_suffix(".lock"), blocking=False, thread_local=False)
         self._lock.acquire()
-        self._trusted: dict[str, str] = json.loads(record.read_text()) if record.exists() else {}
+        self._resting = record.with_suffix(".idle")
+        self.armed = record.exists()
+        self._known = _Survey(**json.loads(record.read_text())) if self.armed else _Survey()
+        self._written = ""
         self.state_folders: list[Path] = []
 
-    def trust(self) -> None:
-        """Take what is there now as the user's own."""
-        self._trusted = {key: content for _, key, content in self._survey()}
-        disk.write(self._record, json.dumps(self._trusted).encode())
+    def begin(self, mounted: list[Path], named: list[Path]) -> None:
+        self._known = _Survey({}, {str(path): _inode(path) for path in mounted}, list(map(str, named)))
+        self.arm()
+
+    def arm(self) -> None:
+        """Take what is there now as the user's own, and answer for what changes from here on."""
+        self._known.trusted = {key: content for _, key, content in self._survey()}
+        self._save()
+
+    def rest(self) -> None:
+        """Call when nothing is running in the sandbox and nothing is left to sweep."""
+        self._record.replace(self._resting)
+        self.armed = False
+
+    def _save(self) -> None:
+        self._known.mounted = {path: inode for path, inode in self._known.mounted.items() if _inode(path) == inode}
+        if self._written and not self.armed:
+            self._resting.replace(self._record)
+        if (text := json.dumps(vars(self._known))) != self._written:
+            disk.write(self._record, text.encode())
+        self._written, self.armed = text, True
 
     def sweep(self) -> list[str]:
         """Set aside what is new and dangerous. Returns a note for the model about each."""
         notes = []
         for path, key, content in list(self._survey()):
-            if self._trusted.get(key) == content or self._is_harmless(path, key, content):
+            if self._known.trusted.get(key) == content:
+                continue
+            if within(path, map(Path, self._known.mounted)) or self._is_harmless(path, key, content):
+                self._known.trusted[key] = content
                 continue
             try:
                 self._set_aside(path, key, content)
@@ -62,11 +97,14 @@ class Watch:
                 log.warning("%s was planted from the sandbox and has been set aside", path)
             shown = self._workspace.shown(path)
             notes.append(f"[The change to {shown} was undone: it could run outside the sandbox. Tell the user.]")
+        self._save()
         return notes[:10]
 
     def finish(self) -> None:
-        self.sweep()
-        self._record.unlink(missing_ok=True)
+        if self.armed:
+            self.sweep()
+        for path in (self._record, self._resting):
+            path.unlink(missing_ok=True)
         self._lock.release()
         Path(self._lock.lock_file).unlink(missing_ok=True)
 
@@ -81,7 +119,7 @@ class Watch:
         return entries is not None and entries == self._allowed(path, key, entries)
 
     def _allowed(self, path: Path, key: str, entries: list[git_config.Entry]) -> list[git_config.Entry]:
-        before = git_config.parse(self._git, self._trusted.get(key, "")) or []
+        before = git_config.parse(self._git, self._known.trusted.get(key, "")) or []
         return [
             entry
             for entry in entries
@@ -97,14 +135,19 @@ class Watch:
         with disk.opened(path.parent) as folder:
             folder.reclaim()
             folder.rename(path.name, f"{path.name}.{secrets.token_hex(3)}.refused")
-            if key in self._trusted and not self._trusted[key].startswith("\0"):
-                folder.write(path.name, self._trusted[key].encode("latin-1"), 0o755 if ":hooks/" in key else 0o644)
+            if not (before := self._known.trusted.get(key, "\0")).startswith("\0"):
+                folder.write(path.name, before.encode("latin-1"), 0o644 if path.name in _CONFIGS else 0o755)
             elif path.name in _CONFIGS:
                 entries = git_config.parse(self._git, content) or []
                 folder.write(path.name, git_config.render(self._allowed(path, key, entries)))
 
     def _survey(self) -> Iterator[tuple[Path, str, str]]:
         """Each file that git or athlete would obey, a key that survives moving its folder, and its content."""
+        for named in map(Path, self._known.named):
+            is_folder = named.is_dir() and not named.is_symlink()
+            for path in [Path(hook.path) for hook in _entries(str(named))] if is_folder else [named]:
+                if os.path.lexists(path) and path.suffix != ".refused" and not (is_folder and path.is_dir()):
+                    yield path, str(path), _content(path)
         self.state_folders = []
         hidden = set(map(str, self._workspace.hidden))
         waiting = deque(map(str, self._workspace.roots))
@@ -129,6 +172,10 @@ class Watch:
                     yield Path(folder, name), f"{os.stat(folder).st_ino}:{name}", _content(Path(folder, name))
             inner = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
             waiting += [entry.path for entry in inner if entry.name != STATE_NAME and entry.path not in hidden]
+
+
+def _inode(path: str | Path) -> int:
+    return os.lstat(path).st_ino if os.path.lexists(path) else 0
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

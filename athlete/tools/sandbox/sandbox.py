@@ -69,9 +69,9 @@ class Sandbox:
         self._try()
         self._identity = records / "gitconfig"
         write_durably(self._identity, git_config.identity(self._git, workspace.folder))
-        for record in records.glob("*.json"):  # left by a turn that was killed, unless another service holds it
+        for lock in records.glob("*.lock"):  # left by a turn that was killed, unless another service holds it
             with contextlib.suppress(filelock.Timeout):
-                Watch(workspace, self._git, record).finish()
+                Watch(workspace, self._git, lock.with_suffix(".json")).finish()
 
     def _try(self) -> None:
         places = view.in_order(self._host + view.project_places(self._workspace, [], []))
@@ -88,8 +88,10 @@ class Sandbox:
     def cell(self, boundary: Boundary) -> Cell:
         for folder in (boundary.received, boundary.results, boundary.cache):
             folder.mkdir(parents=True, exist_ok=True)
+        named = list(filter(self._workspace.holds, boundary.git_files))
+        protected = self._git_files() + [path for path in named if path.exists()]
         watch = Watch(self._workspace, self._git, self._records / f"{secrets.token_hex(6)}.json")
-        watch.trust()
+        watch.begin(mounted=protected, named=named)
 
         def moved(source: Path, path: str) -> Path:
             return Path(path) if self._can_mount else source
@@ -102,7 +104,7 @@ class Sandbox:
             Place(temporary, "write", boundary.temporary),
             Place(cache, "write", boundary.cache),
             Place(identity, "read", self._identity),
-            *view.project_places(self._workspace, self._git_files(), watch.state_folders),
+            *view.project_places(self._workspace, protected, watch.state_folders),
             Place(boundary.received, "read"),
             Place(boundary.results, "read"),
         ]
@@ -111,22 +113,14 @@ class Sandbox:
         return Cell(self._wrap(self._program, view.in_order(places)), variables, watch)
 
     def _git_files(self) -> list[Path]:
-        """What git obeys in each root's own repository."""
+        """What git obeys inside each root's own `.git`."""
         files = []
-        for root in self._workspace.roots:
-            git = root / ".git"
+        for git in (root / ".git" for root in self._workspace.roots):
             if git.is_file():
                 files.append(git)
             elif git.is_dir():
                 with contextlib.suppress(OSError):
                     (git / "hooks").mkdir(exist_ok=True)
                 files += [git / "hooks", git / "config", git / "config.worktree"]
-            if git.exists() and self._git:
-                command = [self._git, "config", "--path", "--get-regexp", r"^(core\.hookspath|include.*\.path)$"]
-                for line in subprocess.run(command, capture_output=True, cwd=root, check=False).stdout.splitlines():
-                    key, _, value = os.fsdecode(line).partition("path ")
-                    files.append((root if key == "core.hooks" else git) / value)
-                    if files[-1].name == "_":  # husky's stubs run the scripts one folder up
-                        files.append(files[-1].parent)
-        resolved = (Path(os.path.realpath(file)) for file in files)
+        resolved = (Path(os.path.realpath(file)) for file in files if file.exists())
         return [path for path in resolved if self._workspace.holds(path) and path not in self._workspace.roots]

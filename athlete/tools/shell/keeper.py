@@ -32,7 +32,7 @@ def main() -> None:
         while True:
             request = json.loads(requests.get())
             ending, status, output = run(request["arguments"], request["folder"], request["seconds"])
-            reply({"ending": ending, "status": status, "size": len(output)}, output)
+            reply({"ending": ending, "status": status, "size": len(output), "left": anything_left()}, output)
     finally:
         end_everything()
 
@@ -124,6 +124,17 @@ def wait(shell: subprocess.Popen[bytes]) -> int:
         if pid == shell.pid:
             shell.returncode = code = os.waitstatus_to_exitcode(status)
             return code if code >= 0 else 128 - code
+
+
+def anything_left() -> bool:
+    if sys.platform != "linux":
+        return bool(live_groups())
+    try:  # on Linux, whatever is left has a child of this process above it
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
 
 
 def end_everything() -> None:

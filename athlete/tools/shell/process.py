@@ -23,6 +23,7 @@ class Ran:
     ending: Literal["exit", "timeout", "flood"]
     status: int
     output: str
+    left_processes: bool
     notes: list[str] = field(default_factory=list)
 
 
@@ -66,7 +67,7 @@ class KeeperProcess:
         except (ValueError, EOFError, TimeoutError):
             problem = f"The shell ended abnormally, and the command's outcome is unknown. {await self.close()}"
             raise ToolError("SHELL_DIED", problem, "Look at what the command did before you run it again.") from None
-        return Ran(header["ending"], header["status"], output.decode(errors="replace"))
+        return Ran(header["ending"], header["status"], output.decode(errors="replace"), header["left"])
 
     async def close(self) -> str:
         """End it and all that it started. Returns what it said on its way out."""

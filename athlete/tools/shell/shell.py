@@ -31,18 +31,22 @@ class Shell:
             raise ToolError("NO_SHELL", "bash is not installed.", "Tell the user. On Windows it comes with Git.")
         sandboxed = self.has_sandbox and not outside_sandbox
         try:
-            if not sandboxed and self._cell:
-                # It may run git, which would obey what was planted. What it sets up itself is the user's wish.
-                await self._sweep()
             if not ((keeper := self._keepers.get(sandboxed)) and keeper.alive):
                 keeper = await to_completion(self._start(sandboxed))
+            watch = self._cell.watch if self._cell else None
+            if watch and watch.armed and not sandboxed:  # it may run git, which would obey what was planted
+                await in_thread(lambda _: watch.sweep())
+            elif watch and sandboxed and not (read_only or watch.armed):
+                await in_thread(lambda _: watch.arm())
             options = ["-o", "pipefail"] if pipefail else []
             arguments = [self._bash, "--noprofile", "--norc", *options, "-c", command]
             ran = await keeper.run(arguments, self._boundary.workspace.folder, seconds)
-            if sandboxed and not read_only:
-                ran.notes += await self._sweep()
-            elif not sandboxed and self._cell:
-                await asyncio.to_thread(self._cell.watch.trust)
+            if watch and watch.armed and sandboxed:
+                ran.notes += await in_thread(lambda _: watch.sweep())
+                if not ran.left_processes:
+                    watch.rest()
+            elif watch and watch.armed:  # what an approved command sets up is the user's wish
+                await in_thread(lambda _: watch.arm())
         except asyncio.CancelledError:
             await self.close()
             raise
@@ -51,10 +55,6 @@ class Shell:
     async def close(self) -> None:
         if self._keepers or self._cell:
             await to_completion(self._close())
-
-    async def _sweep(self) -> list[str]:
-        cell = self._cell
-        return await in_thread(lambda _: cell.watch.sweep()) if cell else []
 
     async def _close(self) -> None:
         keepers, self._keepers = self._keepers.values(), {}

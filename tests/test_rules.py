@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from tests.support.model_server import Reply, read, shell, todo, use, write
+from tests.support.waiting import until
 
 DONE = todo("completed")
 
@@ -74,7 +75,7 @@ async def test_a_check_that_fails_after_one_that_passed_is_reported(bot):
     receipt, _ = await finish(
         bot, write("a.py", ""), shell("python a.py", check=True), shell("test -s a.py", check=True)
     )
-    assert receipt == "Changed: a.py\nLast check failed: test -s a.py"
+    assert receipt == "Changed: a.py\nCheck failed: test -s a.py"
 
 
 async def test_prose_and_data_are_read_back_each_for_itself(bot):
@@ -177,3 +178,41 @@ async def test_read_only_mode_holds_for_every_tool(bot, protection):
     assert allowed == "a\n[Exit code 0]"
     assert "write_file" not in bot.model.last.tools
     assert not (bot.project / "b.txt").exists()
+
+
+async def test_a_passing_check_hides_neither_a_broken_file_nor_a_failed_check(bot):
+    passes = shell("python -m py_compile a.py")
+    await bot.start()
+    receipt, _ = await finish(bot, write("a.py", ""), write("b.json", "{broken"), passes)
+    assert receipt.endswith("passed · Not verified: b.json")
+    fails = shell("test -s a.py", check=True)
+    receipt, _ = await finish(bot, write("a.py", ""), fails, passes)
+    assert receipt == "Changed: a.py\nChecked: python -m py_compile a.py passed · Check failed: test -s a.py"
+    receipt, _ = await finish(bot, fails, write("a.py", "x = 1"), passes)
+    assert receipt == "Changed: a.py\nChecked: python -m py_compile a.py passed"
+
+
+async def test_removing_a_scratch_file_keeps_the_check(bot):
+    await bot.start()
+    work = [write("a.py", ""), write("t.py", "import a"), shell("python t.py", check=True), shell("rm t.py")]
+    assert await finish(bot, *work) == ("Changed: a.py\nChecked: python t.py passed", 0)
+
+
+async def test_tidying_files_that_are_not_code_does_not_nag(bot):
+    (bot.project / "setup.exe").write_bytes(b"\0a")
+    (bot.project / "notes").write_text("n")
+    await bot.start()
+    work = [shell("mkdir a; mv setup.exe a; mv notes a/n.txt"), write("c.vcf", "x"), write("q.tsv", '"Hi" she\t1\n')]
+    receipt, pushbacks = await finish(bot, *work)
+    assert ("Not verified" in receipt, pushbacks) == (False, 0)
+
+
+async def test_what_is_sent_during_the_last_allowed_step_starts_the_next_turn(bot):
+    bot.model.script(use(todo(), shell("touch on.txt; until [ -e go.txt ]; do sleep 0.02; done")))
+    await bot.start(max_steps=1)
+    bot.say("go")
+    await until((bot.project / "on.txt").exists)
+    bot.say("ping-b")
+    await until(lambda: bot.log.count("message from") == 2)
+    (bot.project / "go.txt").touch()
+    await bot.shown("pong-b")

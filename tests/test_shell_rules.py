@@ -95,6 +95,7 @@ def test_recognised_as_a_check(command):
         *("pytest && echo ok || echo no", "(pytest || :)", "set +o pipefail; pytest | cat", "exit 0; pytest"),
         *("pytest --version", "echo pytest", "bash -c 'pytest || true'", "sh -c 'pytest | cat'", "touch a.py"),
         *("if pytest; then echo ok; fi", "python - <<E || true\nassert 0\nE", "trap 'exit 0' EXIT; pytest"),
+        *("python a.py; ls a.py", "python a.py; cat out", "git status", "pytest -h", "tsc -v", "make -n test"),
         *("echo $(pytest)", "set -e; pytest && echo ok; echo done", "pytest || exit 0"),
     ],
 )

@@ -86,8 +86,12 @@ async def test_listing_and_searching_leave_out_what_belongs_to_tools(bot):
 async def test_a_runaway_search_meets_its_limit(bot):
     (bot.project / "a.txt").write_text("a" * 60 + "!\n" + "b\n" * 1000)
     await bot.start()
-    slow, many, bad = await bot.try_calls(search(r"^(a|aa)+\1$"), search("b"), search("("))
-    assert "SEARCH_TOO_SLOW" in slow
+    (bot.project / "z.txt").write_text("aa\n")
+    slow, many, bad, huge = await bot.try_calls(
+        search(r"^(a|aa)+\1$"), search("b"), search("("), search("((a{200}){200}){200}")
+    )
+    assert slow == "z.txt:1: aa\n[Not searched: a.txt (the pattern is too slow there) (1 in all).]"
+    assert "BAD_PATTERN" in huge
     assert len(many.splitlines()) == 101
     assert "BAD_PATTERN" in bad
 

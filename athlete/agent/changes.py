@@ -25,23 +25,29 @@ class Changes:
         self._db = db
         self._session = session
 
-    def record(self, turn: int, change: Change) -> None:
-        if change.deleted:  # a scratch file that came and went changed nothing
+    def record(self, turn: int, change: Change) -> bool:
+        """False for a scratch file that came and went, which changed nothing."""
+        if change.deleted:
             scratch = (
                 "DELETE FROM changes WHERE session = ? AND path = ? AND created AND (turn = ? OR state = 'pending')"
             )
             if self._db.run(scratch, self._session, change.path, turn).rowcount:
-                return
+                return False
         self._db.run(
             "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (session, path) DO UPDATE SET "
             "created = CASE WHEN turn = excluded.turn THEN created ELSE excluded.created END, "
             "turn = excluded.turn, state = excluded.state, problem = excluded.problem",
             *(self._session, change.path, turn, change.state, change.created, change.problem),
         )
+        return True
 
-    def clear_pending(self) -> bool:
-        sql = "UPDATE changes SET state = 'checked', problem = '' WHERE session = ? AND state = 'pending'"
-        return self._db.run(sql, self._session).rowcount > 0
+    def clear_pending(self, turn: int) -> bool:
+        """No check vouches for a file that does not parse, until an answer has told the user of it."""
+        sql = (
+            "UPDATE changes SET state = 'checked', problem = '' "
+            "WHERE session = ? AND state = 'pending' AND (problem = '' OR turn != ?)"
+        )
+        return self._db.run(sql, self._session, turn).rowcount > 0
 
     def pending(self) -> dict[str, str]:
         """Each unverified path, with what reading it back found wrong."""

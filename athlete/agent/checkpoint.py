@@ -19,6 +19,7 @@ class TurnState:
     """The key of the last call that began and must not run again."""
     passed_check: str = ""
     failed_check: str = ""
+    changed_since_failure: bool = False
     images_unseen: bool = False
     end: End | None = None
 

@@ -38,12 +38,12 @@ class Loop:
             await self.calls.run(*unanswered)
 
         while True:
-            if self._take_inputs():
-                repeated.forget()
             if turn.steps >= self.settings.max_steps:
                 return self._end("step_limit", detail=str(self.settings.max_steps))
             if turn.tokens >= self.settings.max_task_tokens:
                 return self._end("token_limit", detail=f"{self.settings.max_task_tokens:,}")
+            if self._take_inputs():
+                repeated.forget()
             try:
                 reply = await self.asker.ask(self.inputs, self.listener, stream=not await self._objection())
             except ModelError as error:

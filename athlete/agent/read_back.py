@@ -6,6 +6,7 @@ import csv
 import io
 import json
 import os
+import re
 import tomllib
 import zipfile
 from collections.abc import Callable
@@ -17,6 +18,8 @@ from athlete.tools.errors import ToolError
 from athlete.tools.text_files import is_binary
 
 MAX_BYTES = 16 * 2**20
+# Build settings. These JSON files may hold comments.
+_NOT_DATA = re.compile(r"/(CMakeLists\.txt|([tj]sconfig[^/]*|\.eslintrc|\.(vscode|devcontainer)/[^/]*)\.json)$")
 
 
 def _text(data: bytes) -> str:
@@ -72,14 +75,18 @@ def _present(_: bytes) -> None:
 _READERS: dict[str, Callable[[bytes], object]] = {
     **dict.fromkeys((".md", ".markdown", ".txt", ".rst", ".adoc", ".org", ".srt", ".ics", ".html", ".htm"), _text),
     **dict.fromkeys(("readme", "license", "notice", "changelog", ".gitignore"), _text),
-    **dict.fromkeys((".csv", ".tsv"), _table),
+    **dict.fromkeys((".tsv", ".vcf", ".vtt", ".bib", ".eml", ".rtf"), _text),
     **dict.fromkeys((".jsonl", ".ndjson"), _json_lines),
     **dict.fromkeys((".yaml", ".yml"), _yaml),
-    **dict.fromkeys((".xml", ".svg"), _xml),
+    **dict.fromkeys((".xml", ".svg", ".gpx", ".kml"), _xml),
     **dict.fromkeys((".zip", ".docx", ".xlsx", ".pptx", ".epub"), lambda data: zipfile.ZipFile(io.BytesIO(data))),
     **dict.fromkeys((".jpg", ".jpeg"), _starts_with(b"\xff\xd8")),
     **dict.fromkeys((".log", ".out", ".pid", ".db", ".sqlite", ".parquet", ".xls", ".doc", ".tar", ".gz"), _present),
     **dict.fromkeys((".tgz", ".webp", ".heic", ".mp3", ".m4a", ".ogg", ".wav", ".mp4", ".mov"), _present),
+    **dict.fromkeys((".bak", ".tmp", ".ds_store", ".7z", ".rar", ".xz", ".bz2", ".ppt", ".odt", ".ods"), _present),
+    **dict.fromkeys((".mkv", ".avi", ".webm", ".flac", ".aac", ".bmp", ".tif", ".tiff", ".ico", ".ttf"), _present),
+    **dict.fromkeys((".exe", ".msi", ".dmg", ".iso", ".apk", ".deb"), _present),
+    ".csv": _table,
     ".json": lambda data: json.loads(_text(data)),
     ".toml": lambda data: tomllib.loads(_text(data)),
     ".pdf": _starts_with(b"%PDF-"),
@@ -89,7 +96,7 @@ _READERS: dict[str, Callable[[bytes], object]] = {
 
 
 def is_data(path: Path) -> bool:
-    return _kind(path) in _READERS and path.name != "CMakeLists.txt"
+    return _kind(path) in _READERS and not _NOT_DATA.search(path.as_posix())
 
 
 def _kind(path: Path) -> str:
@@ -97,7 +104,7 @@ def _kind(path: Path) -> str:
 
 
 def problem_with(path: Path) -> str | None:
-    """Empty if the file reads back well, and None if it is code, which only a check can verify."""
+    """Empty if the file reads back well, and None if only a check can verify it, being code or too large."""
     if not is_data(path):
         return None
     reader = _READERS[_kind(path)]
@@ -109,7 +116,7 @@ def problem_with(path: Path) -> str | None:
             return None
         reader(data)
     except ToolError:
-        return "" if reader is _present else "too large to read back"
+        return "" if reader is _present else None
     except (ValueError, OSError, RecursionError, csv.Error, zipfile.BadZipFile) as error:
         return one_line(str(error), 200)
     return ""

@@ -45,7 +45,7 @@ class Verification(Rule):
             self._record(watched.turn, [Change(each.path, each.state, problem=each.problem) for each in changes])
 
     async def before_tool(self, tool: Tool, context: Context) -> None:
-        self._places = tool.touches(context)
+        self._places = await asyncio.to_thread(tool.touches, context) if tool.effect() != "reads" else []
         if self._places or tool.as_check():
             await self._catch_up()
         if self._places:
@@ -74,12 +74,17 @@ class Verification(Rule):
             return ""
         with self._session.db.transaction():
             if check and result and result.ok:
-                if self._session.changes.clear_pending() or self._session.changes.any_in(turn.id) or changes:
+                if self._session.changes.clear_pending(turn.id) or self._session.changes.any_in(turn.id) or changes:
                     turn.passed_check = check
-                turn.failed_check = ""
+                if check == turn.failed_check or turn.changed_since_failure:  # or else it would fail again
+                    turn.failed_check = ""
             elif check:
                 turn.passed_check, turn.failed_check = "", check
             self._record(turn.id, changes, passed=bool(check and result and result.ok))
+            if check and not (result and result.ok):
+                turn.changed_since_failure = False
+            elif not check and tool.effect() == "changes":  # also one outside the project, as in its environment
+                turn.changed_since_failure = True
         return "\n".join(f"[{each.path} does not read back: {each.problem}]" for each in changes[:20] if each.problem)
 
     async def before_finish(self) -> str:
@@ -87,6 +92,8 @@ class Verification(Rule):
         if not (self._session.has_worked and (pending := self._session.changes.pending())):
             return ""
         listed = ", ".join(f"{path} ({problem})" if problem else path for path, problem in list(pending.items())[:20])
+        if all(pending.values()):
+            return f"These do not read back: {listed}. Mend them, or say in your answer why they are meant to be so."
         return (
             f"Not verified: {listed}. Run the project's tests, build or linter, or run_shell with check=true and a "
             "command that exercises these changes and fails if they are wrong."
@@ -105,8 +112,7 @@ class Verification(Rule):
             for change in changes:
                 if change.state == "checked" and not passed:
                     continue
-                self._session.changes.record(turn, change)
-                if change.state == "pending":
+                if self._session.changes.record(turn, change) and change.state == "pending" and not change.problem:
                     self._session.turn.passed_check = ""
             self._session.state.watched = None
             self._session.save()
@@ -124,6 +130,7 @@ class Verification(Rule):
         if before is None or after is None:  # too many files to tell which changed
             return [] if by_check else [Change(".", "pending")]
         changes = []
+        arrived = {stamp[1:]: name for name, stamp in after.items() if name not in before}
         for name in tree.differences(before, after):
             path = Path(name)
             shown = well_formed(self._workspace.shown(path))
@@ -133,7 +140,8 @@ class Verification(Rule):
             elif by_check and shown in self._digests and self._digest([shown]).get(shown) == self._digests[shown]:
                 changes.append(Change(shown, "checked"))  # the check wrote it again, just as it was
             else:
-                problem = read_back.problem_with(path)
+                # The old name of a file that was moved needs what its new name needs.
+                problem = read_back.problem_with(Path(arrived.get(before[name][1:], name)) if deleted else path)
                 changes.append(Change(shown, "read" if problem == "" else "pending", created, deleted, problem or ""))
         return changes
 

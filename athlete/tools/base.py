@@ -60,7 +60,7 @@ class Tool(BaseModel):
         return "changes" if self.only_changes else "reads"
 
     def touches(self, context: Context) -> list[Path]:
-        """The files and folders to watch for changes while it runs."""
+        """The files and folders to watch while it runs, unless it only reads. Called off the event loop."""
         return []
 
     def leaves_processes(self) -> bool:

@@ -47,7 +47,7 @@ class RunShell(Tool):
         return "checks" if (self.check and self.is_check) or checks.only_checks(self.script) else "changes"
 
     def touches(self, context: Context) -> list[Path]:
-        return [] if self.is_read_only else list(context.boundary.workspace.roots)
+        return list(context.boundary.workspace.roots)
 
     def leaves_processes(self) -> bool:
         return any(child.type == "&" for node in self.script.nodes for child in node.children)

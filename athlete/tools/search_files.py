@@ -1,6 +1,8 @@
 from __future__ import annotations
 
 import fnmatch
+import math
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -23,6 +25,7 @@ MAX_MATCHES = 100
 MAX_SECONDS = 20
 MATCH_SECONDS = 1  # one match attempt cannot be interrupted, so this also bounds the wait after /stop
 LINE_CHARS = 240
+MAX_UNROLLED = 100_000
 
 
 class SearchFiles(Tool):
@@ -44,6 +47,8 @@ class SearchFiles(Tool):
     def _search(self, context: Context, give_up: threading.Event) -> str:
         import regex  # unlike `re`, it takes a time limit and lets other threads run
 
+        if _unrolled(self.pattern) > MAX_UNROLLED:
+            raise ToolError("BAD_PATTERN", "Its repeat counts are too large.", "Use + or * in place of {n}.")
         try:
             pattern = regex.compile(self.pattern, regex.MULTILINE)
         except regex.error as error:
@@ -64,11 +69,9 @@ class SearchFiles(Tool):
                     if len(found) == MAX_MATCHES:
                         return _report(found, skipped, f"Only the first {MAX_MATCHES} matches. Narrow the search.")
                     found.append(f"{context.boundary.workspace.shown(folder.path / name)}:{number}: {line}")
-            except TimeoutError:
-                problem = f"The pattern took over {MATCH_SECONDS} s at one place in {name}."
-                raise ToolError("SEARCH_TOO_SLOW", problem, "Simplify it: avoid nested repeats.") from None
-            except (OSError, ToolError):
-                skipped.append(context.boundary.workspace.shown(folder.path / name))
+            except (OSError, ToolError) as error:
+                why = "the pattern is too slow there" if isinstance(error, TimeoutError) else "unreadable or over 32 MB"
+                skipped.append(f"{context.boundary.workspace.shown(folder.path / name)} ({why})")
         return _report(found, skipped, "" if found else "No matches.")
 
     def _files(self, context: Context) -> Iterator[tuple[disk.Folder, str]]:
@@ -100,6 +103,13 @@ class SearchFiles(Tool):
         return any(fnmatch.fnmatch(name, glob) for glob in globs)
 
 
+def _unrolled(pattern: str) -> int:
+    """At most how many copies of one part the library will make. It unrolls counted repeats, taking memory for each."""
+    counts = re.findall(r"(\)?)\s*\{\s*(\d{1,9})", pattern)
+    of_groups = math.prod(max(int(count), 1) for is_group, count in counts if is_group)
+    return of_groups * max([1, *(int(count) for is_group, count in counts if not is_group)])
+
+
 def _matches(pattern: Pattern[str], text: str) -> Iterator[tuple[int, str]]:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     number, counted, position = 1, 0, 0
@@ -116,5 +126,5 @@ def _matches(pattern: Pattern[str], text: str) -> Iterator[tuple[int, str]]:
 
 def _report(found: list[str], skipped: list[str], note: str) -> str:
     if skipped:
-        note += f" Not searched, being unreadable or over 32 MB: {', '.join(skipped[:5])} ({len(skipped)} in all)."
+        note += f" Not searched: {', '.join(skipped[:5])} ({len(skipped)} in all)."
     return "\n".join([*found, f"[{note.strip()}]"] if note else found)

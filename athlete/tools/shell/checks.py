@@ -25,11 +25,12 @@ _WRAPPER = re.compile(
     r"|timeout \S+|time|env|exec|command|\w+=\S*) "
 )
 _RUNS_NOTHING = {"--version", "--help", "--collect-only", "--co", "--exit-zero", "--dry-run", "--if-present"}
+_ASKS_ABOUT_ITSELF = re.compile(r"\S+ -[hV]|tsc -v|make( .*)? -[nq]( .*)?")
 _PROVES_NOTHING = {
     *("true", ":", "echo", "printf", "pwd", "date", "sleep", "exit", "cd", "set", "export", "env", "whoami", "id"),
     *("uname", "seq", "yes", "wait", "cp", "mv", "rm", "rmdir", "touch", "mkdir", "tee", "chmod", "ln", "sed"),
 }
-_FILTERS = {"cat", "head", "tail", "wc", "sort", "uniq", "tr", "cut"}
+_VIEWERS = {"ls", "cat", "head", "tail", "wc", "sort", "uniq", "tr", "cut", "stat", "file", "du", "find", "tree"}
 _SEQUENCES = {"program", "subshell", "compound_statement", "do_group"}
 
 
@@ -37,6 +38,8 @@ def is_check(script: Script, *, declared: bool) -> bool:
     if not script.parsed or any(map(_hides_failures, script.commands)):
         return False
     deciders = _deciders(script.root, errexit=False)
+    if not all(each in deciders or read_only.reads(each) for each in script.commands):
+        deciders = [each for each in deciders if each.name not in _VIEWERS]  # `python a.py; ls a.py` hides a failure
     return any(recognised(each) or (declared and _can_fail(each)) for each in deciders)
 
 
@@ -46,8 +49,11 @@ def only_checks(script: Script) -> bool:
 
 
 def recognised(command: Command) -> bool:
-    line = _unwrapped(command)
-    return bool(_RECOGNISED.fullmatch(line)) and not _RUNS_NOTHING & set(command.arguments)
+    return bool(_RECOGNISED.fullmatch(_unwrapped(command))) and not _runs_nothing(command)
+
+
+def _runs_nothing(command: Command) -> bool:
+    return bool(_RUNS_NOTHING & set(command.arguments) or _ASKS_ABOUT_ITSELF.fullmatch(_unwrapped(command)))
 
 
 def _unwrapped(command: Command) -> str:
@@ -59,12 +65,14 @@ def _unwrapped(command: Command) -> str:
 
 def _can_fail(command: Command) -> bool:
     name, _, rest = _unwrapped(command).partition(" ")
-    if name in _PROVES_NOTHING or _RUNS_NOTHING & set(command.arguments):
+    if name in _PROVES_NOTHING or _runs_nothing(command):
         return False
-    if name.startswith("python") and re.fullmatch(r"-c (pass|print\((\d*|'[^']*'|\"[^\"]*\")\)|exit\(0?\))?", rest):
-        return False
-    # `ls` and the filters say nothing unless they are given a file.
-    return name not in {"ls", *_FILTERS} or any(not re.fullmatch(r"-.*|\d+|\.", word) for word in command.arguments)
+    if name == "git":
+        return bool({"--exit-code", "--check", "--quiet"} & set(command.arguments))
+    if name in _VIEWERS:  # they can fail only on a file that they are given
+        return any(not re.fullmatch(r"-.*|\d+|\.", word) for word in command.arguments)
+    trivial = r"-c (pass|print\((\d*|'[^']*'|\"[^\"]*\")\)|exit\(0?\))?"
+    return not (name.startswith("python") and re.fullmatch(trivial, rest))
 
 
 def _hides_failures(command: Command) -> bool:

@@ -80,13 +80,39 @@ class Todos:
 
 @dataclass(frozen=True)
 class Usage:
-    """One model request. The counts are None where the endpoint reported none."""
+    """One answered model request. The counts are None where the endpoint reported none."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int | None = None
+    """Of the input, like `cache_write_tokens`."""
+    cache_write_tokens: int | None = None
+    model: str = ""
+    seconds: float = 0
+    estimate: int = 0
+    """Stands in for missing counts in a budget, and is never shown."""
+
+    @property
+    def total(self) -> int:
+        return self.estimate or (self.input_tokens or 0) + (self.output_tokens or 0)
 
 
-Progress = TextDelta | Text | ToolCall | Todos | Usage
+@dataclass(frozen=True)
+class Spent:
+    kind: Literal["tool", "compaction"]
+    name: str = ""
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the user should know, told once in a turn. The gateway has the words for its name."""
+
+    name: str
+    values: dict[str, str] = field(default_factory=dict)
+
+
+Progress = TextDelta | Text | ToolCall | Todos | Usage | Spent | Notice
 
 
 @dataclass(frozen=True)
@@ -147,17 +173,21 @@ Outcome = Literal[
     "cut_off",  # the answer hit the model's output limit
     "step_limit",
     "token_limit",
+    "daily_limit",
     "looping",
     "model_key",
     "model_credit",
     "model_unknown",
     "model_unreachable",
     "model_refused",
+    "model_moderated",
+    "model_no_tools",
     "model_empty",
     "model_overflow",
     "error",  # a fault in athlete itself
     "crashed",  # the service died each time that it resumed the turn
     "stopped",
+    "reset",
 ]
 
 
@@ -171,12 +201,28 @@ class End:
     """Inputs not listed came too late to join, and start the next turn. None means that all were used."""
 
 
+@dataclass(frozen=True)
+class Undone:
+    turn: int | None = None
+    """None if there was nothing to undo."""
+    reverted: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+    by_commands: list[str] = field(default_factory=list)
+    earlier: int | None = None
+    """The turn before it that changed something."""
+
+
+Event = Progress | Gate | End
+
+
 class Listener(Protocol):
     """Where a running turn sends its events."""
 
     max_file_bytes: int
 
     def show(self, event: Progress) -> None: ...
+
+    def tokens_today(self) -> int: ...
 
     async def ask(self, gate: Gate) -> GateReply: ...
 

@@ -18,10 +18,10 @@ class _MaskingFormatter(logging.Formatter):
         return visible(self._secrets.mask(super().format(record))).replace("\n", "\n    ")
 
 
-def start_logging(secrets: Secrets) -> None:
+def start_logging(secrets: Secrets, level: int) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_MaskingFormatter(secrets))
     # Libraries stay quiet: httpx logs each URL, and a URL can hold a token.
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
-    logging.getLogger("athlete").setLevel(logging.INFO)
+    logging.getLogger("athlete").setLevel(level)
     logging.captureWarnings(True)

@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+
+
+def is_binary(data: bytes) -> bool:
+    return data.startswith(b"%PDF-") or (b"\0" in data[:8192] and not data.startswith(_WIDE_MARKS))
+
+
+def image_format(data: bytes) -> str:
+    """Of a picture in one of the four formats that chats and models share."""
+    return {b"\x89PNG": "png", b"GIF8": "gif", b"RIFF": "webp"}.get(data[:4], "jpeg")
 
 
 def decode(data: bytes) -> tuple[str, str]:

@@ -4,7 +4,8 @@ import itertools
 
 import pytest
 
-from tests.support.model_server import Reply, read, shell, todo, use, write
+from tests.support.model_server import read, shell, todo, use, write
+from tests.support.stage import OTHER
 from tests.support.waiting import until
 
 DONE = todo("completed")
@@ -148,10 +149,13 @@ async def test_a_budget_is_reported_as_that(bot, setting, value):
     assert len(bot.model.requests) == 3
 
 
-async def test_an_answer_cut_off_by_the_model_says_so(bot):
-    bot.model.script(Reply("Half an", finish="length"))
-    await bot.start()
-    assert "cut off" in await bot.ask("go")
+async def test_the_daily_budget_covers_everyone_and_outlasts_a_restart(bot):
+    await bot.start(daily_tokens=1000)
+    await bot.ping()
+    await bot.restart()
+    assert "ATHLETE_DAILY_TOKENS" in await bot.ask("go", OTHER)
+    assert len(bot.model.requests) == 1
+    assert "of 1,000" in await bot.ask("/runtime")
 
 
 async def test_bad_calls_come_back_as_errors_with_a_code_and_a_hint(bot):

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import logging
 import sqlite3
+import time
 from collections.abc import Callable
 
 from athlete.agent.history import Entry
 from athlete.agent.rules import Rule
 from athlete.agent.session import Session
-from athlete.agent.window import INTERRUPTED
-from athlete.events import ToolCall
+from athlete.events import Spent, ToolCall
 from athlete.host import to_completion
 from athlete.models.contract import Call, Message
+from athlete.models.replay import INTERRUPTED
 from athlete.tools.base import Context, Result, Tool
 from athlete.tools.errors import ToolError
 from athlete.tools.registry import Registry
@@ -77,9 +78,11 @@ class CallRunner:
             if tool.effect() != "reads":
                 await self._session.db.flush()
         result: Result | None = None
+        began = time.monotonic()
         try:
             result = await tool.run(context)
         finally:
+            context.listener.show(Spent("tool", tool.name, time.monotonic() - began))
             notes = await to_completion(self._after(tool, context, result))
         return "\n".join(filter(None, [result.text, *notes]))
 

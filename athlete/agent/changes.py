@@ -49,6 +49,10 @@ class Changes:
         )
         return self._db.run(sql, self._session, turn).rowcount > 0
 
+    def forget(self, turn: int, paths: list[str]) -> None:
+        for path in paths:
+            self._db.run("DELETE FROM changes WHERE session = ? AND path = ? AND turn = ?", self._session, path, turn)
+
     def pending(self) -> dict[str, str]:
         """Each unverified path, with what reading it back found wrong."""
         sql = "SELECT path, problem FROM changes WHERE session = ? AND state = 'pending' ORDER BY path"

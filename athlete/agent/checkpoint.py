@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from athlete.agent.history import tokens_in
 from athlete.events import End, Todo
 from athlete.store import Database, dump, load
 
@@ -23,6 +24,14 @@ class TurnState:
     images_unseen: bool = False
     end: End | None = None
 
+    @classmethod
+    def read(cls, db: Database, turn: int) -> TurnState:
+        stored = db.value("SELECT state FROM turn_states WHERE turn = ?", turn)
+        return load(cls, stored) if stored else cls(turn)
+
+    def write(self, db: Database) -> None:
+        db.run("INSERT OR REPLACE INTO turn_states VALUES (?, ?)", self.id, dump(self))
+
 
 @dataclass
 class Watched:
@@ -33,16 +42,36 @@ class Watched:
     places: list[str]
 
 
+@dataclass(frozen=True)
+class View:
+    """What requests leave out of the history, because a provider refused it."""
+
+    refused_images: list[str] = field(default_factory=list)
+    left_out: list[int] = field(default_factory=list)
+    """Whole turns."""
+    bare_until: int = 0
+    """Rows up to this one go without their reasoning and signatures."""
+    flat_until: int = 0
+    """Rows up to this one go as a transcript, in place of calls and results."""
+
+
 @dataclass
 class Checkpoint:
-    turn: TurnState | None = None
+    last_turn: int = 0
     todos: list[Todo] = field(default_factory=list)
     watched: Watched | None = None
     always_approved: bool = False
-    refused_images: list[str] = field(default_factory=list)
+    view: View = field(default_factory=View)
+    refused_turns: list[int] = field(default_factory=list)
+    """Those that the provider has refused since it last answered."""
+    told_of_truncation: bool = False
     context_from: int = 0
-    """The first history row that requests still carry."""
-    context_note: str = ""
+    """The first history row that requests still carry. `summary` stands for those before it."""
+    summary: str = ""
+
+    @property
+    def summary_tokens(self) -> int:
+        return tokens_in(self.summary)
 
     @property
     def open_todos(self) -> list[str]:

@@ -64,4 +64,4 @@ class History:
 
 
 def _entry(row: int, turn: int, input_id: int | None, message: Message, stored: str) -> Entry:
-    return Entry(row, turn, input_id, message, tokens_in(stored) - 16 + IMAGE_TOKENS * len(message.images))
+    return Entry(row, turn, input_id, message, tokens_in(stored) - 18 + IMAGE_TOKENS * len(message.images))

@@ -8,12 +8,11 @@ from datetime import datetime
 from athlete.agent import repeats
 from athlete.agent.asking import Asker
 from athlete.agent.calls import CallRunner
-from athlete.agent.history import tokens_in
 from athlete.agent.rules import Rule
 from athlete.agent.session import Session
 from athlete.config import Settings
 from athlete.events import End, Inputs, Listener, Outcome, Text
-from athlete.models.contract import Message, ModelError, Reply
+from athlete.models.contract import Message, ModelError
 
 MAX_PUSHBACKS = 3
 _PUSHBACK = "The task is not finished, and the user has not seen that reply. {} Then give your whole answer again."
@@ -32,6 +31,7 @@ class Loop:
     async def run(self) -> End:
         turn, history = self.session.turn, self.session.history
         repeated = repeats.Repeats()
+        self.session.begin()
         for rule in self.rules:
             await rule.before_turn()
         if unanswered := history.unanswered():
@@ -44,13 +44,15 @@ class Loop:
                 return self._end("token_limit", detail=f"{self.settings.max_task_tokens:,}")
             if self._take_inputs():
                 repeated.forget()
+            if (budget := self.settings.daily_tokens) and self.listener.tokens_today() >= budget:
+                return self._end("daily_limit", detail=f"{budget:,}")
             try:
-                reply = await self.asker.ask(self.inputs, self.listener, stream=not await self._objection())
+                reply = await self.asker.ask(self.inputs, stream=not await self._objection())
             except ModelError as error:
                 return self._end(error.outcome, detail=error.detail)
             if not reply:
                 continue
-            self._count(reply)
+            turn.steps += 1
 
             if reply.message.calls:
                 with self.session.db.transaction():
@@ -85,13 +87,6 @@ class Loop:
 
     async def _objection(self) -> str:
         return " ".join(filter(None, [await rule.before_finish() for rule in self.rules]))
-
-    def _count(self, reply: Reply) -> None:
-        usage = reply.usage
-        self.session.turn.steps += 1
-        self.session.turn.tokens += usage.input_tokens or self.asker.estimate
-        self.session.turn.tokens += usage.output_tokens or tokens_in(reply.message.text)
-        self.listener.show(usage)
 
     def _end(self, outcome: Outcome, answer: Message | None = None, detail: str = "") -> End:
         session = self.session

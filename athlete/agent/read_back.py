@@ -12,10 +12,9 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from athlete.text import decode, one_line
+from athlete.text import decode, is_binary, one_line
 from athlete.tools import disk
 from athlete.tools.errors import ToolError
-from athlete.tools.text_files import is_binary
 
 MAX_BYTES = 16 * 2**20
 # Build settings. These JSON files may hold comments.

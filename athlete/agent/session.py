@@ -18,16 +18,31 @@ class Session:
         self.state = Checkpoint.read(db, session_id)
         self.history = History(db, session_id, turn, self.state.context_from)
         self.changes = Changes(db, session_id)
-        last = self.state.turn
-        self.turn = self.state.turn = last if last and last.id == turn else TurnState(turn)
-        if last is not self.turn:
-            with db.transaction():
-                if last and not last.end:
-                    self.history.note(_ABANDONED)
-                self.save()
+        self.turn = TurnState.read(db, turn)
+
+    def begin(self) -> None:
+        last, self.state.last_turn = self.state.last_turn, self.turn.id
+        if last == self.turn.id:
+            return
+        with self.db.transaction():
+            if last and not TurnState.read(self.db, last).end:
+                self.history.note(_ABANDONED)
+            if request := [entry.message.text for entry in self.history.entries if self.history.is_live_request(entry)]:
+                # It was cut off by a crash, and another channel has used the session since.
+                self.history.note("Now go on with this interrupted task:\n" + "\n".join(request))
+            self.save()
 
     def save(self) -> None:
-        self.state.write(self.db, self.id)
+        with self.db.transaction():
+            self.state.write(self.db, self.id)
+            self.turn.write(self.db)
+
+    def standing(self) -> str:
+        """What the model must not forget along with older messages."""
+        todos = "; ".join(f"{todo.id}. {todo.text} ({todo.status})" for todo in self.state.todos) or "none"
+        pending = list(self.changes.pending())
+        paths = ", ".join(pending[:50]) + (f" and {len(pending) - 50} more" if pending[50:] else "") or "none"
+        return f"[athlete] At that point your todos were: {todos}. Changes not yet verified: {paths}."
 
     def set_todos(self, todos: list[Todo]) -> None:
         self.state.todos = todos

@@ -16,12 +16,11 @@ from athlete.agent.checkpoint import Watched
 from athlete.agent.rules import Rule
 from athlete.agent.session import Session
 from athlete.host import in_thread
-from athlete.text import one_line, well_formed
+from athlete.text import is_binary, one_line, well_formed
 from athlete.tools import disk, tree
 from athlete.tools.base import Context, Result, Tool
 from athlete.tools.boundary import Workspace
 from athlete.tools.errors import ToolError
-from athlete.tools.text_files import is_binary
 
 _BUILD_FOLDERS = {"build", "dist", "target", "out", "obj", "coverage", "htmlcov", "site", "_build", ".next"}
 _BUILD_SUFFIXES = (".lock", "-lock.json", ".sum", ".map", ".tsbuildinfo", ".d")

@@ -1,83 +1,105 @@
-"""Turns stored history into messages that fit the model's context and that any provider accepts."""
+"""Turns stored history into the messages of one request. It changes nothing that is stored."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
+from athlete.agent.checkpoint import View
 from athlete.agent.history import Entry
 from athlete.agent.session import Session
-from athlete.models.contract import Call, Message
+from athlete.models.contract import Message
 from athlete.tools.spill import shortened
 
-INTERRUPTED = "Error INTERRUPTED: interrupted, outcome unknown. Look at what it did before you repeat it."
 MAX_IMAGES = 10
+MAX_MESSAGES = 800  # however short: each costs time on every request
 FULL = 0.8  # the rest is room for the reply
-AFTER_CUT = 0.5  # cutting deep and seldom keeps the provider's cache useful
-
-
-def fitted(session: Session, room: int) -> list[Message]:
-    """The messages for the next request, in about `room` tokens. The stored history stays whole."""
-    if size(session) > room * FULL:
-        _cut(session, int(room * AFTER_CUT))
-    entries = session.history.entries
-    messages = [entry.message for entry in entries]
-    if size(session) > room * FULL:
-        messages = _squeezed(session, int(room * FULL))
-    if session.state.context_note:
-        messages.insert(0, Message("user", session.state.context_note))
-    return repaired(_with_recent_images(messages, set(session.state.refused_images)))
+KEPT = 0.35  # cutting deep and seldom keeps the provider's cache useful
+_GAP = "[athlete] Some earlier steps are left out here to fit your context. Read files again if you need them."
+_LEFT_OUT = "[athlete] A task is left out here, because the provider refused something in it."
 
 
 def size(session: Session) -> int:
-    return sum(entry.tokens for entry in session.history.entries)
+    return session.state.summary_tokens + sum(entry.tokens for entry in session.history.entries)
 
 
-def _cut(session: Session, target: int) -> None:
-    """Leave out the oldest whole exchanges, but never the live request or the last exchange."""
+def is_full(session: Session, room: int) -> bool:
+    return size(session) > room * FULL or len(session.history.entries) > MAX_MESSAGES
+
+
+def cut_point(session: Session, tokens: float) -> int:
+    """The index from which the history fits in `tokens`. It falls between exchanges, and keeps at least the last."""
     history = session.history
-    left = size(session)
+    left = sum(entry.tokens for entry in history.entries)
     start = 0
     for index, entry in enumerate(history.entries):
         if entry.message.role != "tool":
             start = index
-            if left <= target:
+            if left <= tokens and len(history.entries) - index <= MAX_MESSAGES // 2:
                 break
         if not history.is_live_request(entry):
             left -= entry.tokens
-    kept = [entry for entry in history.entries[:start] if history.is_live_request(entry)]
-    if len(kept) == start:
-        return
-    session.state.context_from = history.entries[start].id
-    history.entries[:start] = kept
-    todos = "; ".join(f"{todo.text} ({todo.status})" for todo in session.state.todos) or "none"
-    pending = ", ".join(list(session.changes.pending())[:30]) or "none"
-    session.state.context_note = (
-        "[athlete] Earlier messages and steps were left out to fit your context; read files again if you need them. "
-        f"At that point your todos were: {todos}. Changes not yet verified: {pending}."
-    )
-    session.save()
+    return start
 
 
-def _squeezed(session: Session, room: int) -> list[Message]:
-    """The last resort, when even one exchange is too much: shorten results first, and the request only if need be."""
-    entries = session.history.entries
-    request = sum(entry.tokens for entry in entries if session.history.is_live_request(entry))
-    keep_request = request < room * 0.7
-    rest = [entry for entry in entries if not (keep_request and session.history.is_live_request(entry))]
-    share = (room - request * keep_request) // max(len(rest), 1)
-    return [_within(entry, share) if entry in rest else entry.message for entry in entries]
+def messages(session: Session, room: int, view: View) -> list[Message]:
+    """In about `room` tokens, also where compaction has failed or one exchange is too much."""
+    entries, notes = session.history.entries, [session.state.summary]
+    room = int(room * FULL) - session.state.summary_tokens
+    if sum(entry.tokens for entry in entries) > room:
+        start = cut_point(session, room * FULL)
+        kept = list(filter(session.history.is_live_request, entries[:start]))
+        if len(kept) < start:
+            notes += [_GAP, session.standing()]
+        entries = _squeezed(session, kept + entries[start:], room)
+    shown = [Message("user", note) for note in notes if note] + [_as_seen(entry, view) for entry in entries]
+    return _with_recent_images(shown, set(view.refused_images))
 
 
-def _within(entry: Entry, tokens: int) -> Message:
+def transcript(message: Message) -> str:
+    calls = [f"[You called {call.name} with {call.arguments}]" for call in message.calls]
+    label = {"user": "", "assistant": "[You said:] ", "tool": "[Result:] "}[message.role]
+    return "\n".join([label + message.text, *calls] if message.text else calls)
+
+
+def _as_seen(entry: Entry, view: View) -> Message:
     message = entry.message
-    if entry.tokens <= tokens:
-        return message
+    if entry.turn in view.left_out:
+        return Message("user", _LEFT_OUT if entry.input is not None else "")
+    if entry.id <= view.flat_until:
+        return Message("user", transcript(message), message.images)
+    return _bare(message) if entry.id <= view.bare_until else message
+
+
+def _bare(message: Message) -> Message:
+    return replace(message, opaque={}, calls=tuple(replace(call, opaque={}) for call in message.calls))
+
+
+def _squeezed(session: Session, entries: list[Entry], room: int) -> list[Entry]:
+    """Shorten results first, and the request only if it alone is too much."""
+    if sum(entry.tokens for entry in entries) <= room:
+        return entries
+    request = {entry.id: entry.tokens for entry in entries if session.history.is_live_request(entry)}
+    whole = request if sum(request.values()) < room * 0.9 else {}
+    share = fair_share([entry.tokens for entry in entries if entry.id not in whole], room - sum(whole.values()))
+    return [entry if entry.id in whole or entry.tokens <= share else _within(entry, share) for entry in entries]
+
+
+def fair_share(sizes: list[int], room: int) -> int:
+    """The largest cap under which these sizes fit in `room`."""
+    for done, each in enumerate(sorted(sizes)):
+        if each * (len(sizes) - done) > room:
+            return max(room, 0) // (len(sizes) - done)
+        room -= each
+    return max(sizes, default=0)
+
+
+def _within(entry: Entry, tokens: int) -> Entry:
+    message = _bare(entry.message)
     chars = len(message.text) * tokens // entry.tokens
-    text = shortened(message.text, chars, "[athlete] The middle was left out to fit your context.")
-    calls = tuple(replace(call, arguments="{}") if len(call.arguments) > tokens else call for call in message.calls)
-    return replace(
-        message, text=text, calls=calls, opaque=dict.fromkeys(message.opaque.keys() & {"reasoning_content"}, "")
-    )
+    text = shortened(message.text, max(chars, 40), "[athlete] The middle was left out to fit your context.")
+    share = tokens // max(len(message.calls), 1)
+    calls = tuple(replace(call, arguments="{}") if len(call.arguments) > share else call for call in message.calls)
+    return replace(entry, message=replace(message, text=text, calls=calls))
 
 
 def _with_recent_images(messages: list[Message], refused: set[str]) -> list[Message]:
@@ -88,24 +110,3 @@ def _with_recent_images(messages: list[Message], refused: set[str]) -> list[Mess
             shown = tuple(image for image in message.images if image in recent)
             messages[index] = replace(message, text=message.text + note, images=shown)
     return messages
-
-
-def repaired(messages: list[Message]) -> list[Message]:
-    """Each call gets exactly one result, no reply is empty, and the user never speaks twice in a row."""
-    result: list[Message] = []
-    unanswered: list[Call] = []
-    for message in [*messages, None]:
-        if message and message.role == "tool":
-            if unanswered and unanswered[0].id == message.call_id:
-                result.append(message)
-                del unanswered[0]
-            continue
-        result += [Message("tool", INTERRUPTED, call_id=call.id) for call in unanswered]
-        unanswered = list(message.calls) if message else []
-        if not message or not (message.text.strip() or message.calls or message.images):
-            continue
-        if message.role == "user" and result and result[-1].role == "user":
-            earlier = result.pop()
-            message = Message("user", f"{earlier.text}\n\n{message.text}", earlier.images + message.images)
-        result.append(message)
-    return result

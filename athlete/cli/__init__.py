@@ -12,7 +12,7 @@ import typer
 from athlete.errors import SetupError
 
 # Typer's own tracebacks can print local variables, and so secrets.
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(pretty_exceptions_enable=False)
 telegram = typer.Typer(no_args_is_help=True, help="The Telegram bot.")
 feishu = typer.Typer(no_args_is_help=True, help="The Feishu or Lark bot.")
 app.add_typer(telegram, name="telegram")
@@ -20,6 +20,9 @@ app.add_typer(feishu, name="feishu")
 
 Project = Annotated[
     Path | None, typer.Option("-C", metavar="DIR", help="The project folder. Default: the current one.")
+]
+Task = Annotated[
+    int | None, typer.Argument(min=1, max=2**60, help="Its number. Default: your latest task that changed something.")
 ]
 
 
@@ -31,45 +34,121 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(invoke_without_command=True)
 def main(
     context: typer.Context,
     project: Project = None,
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """A personal agent that you reach in a private chat."""
+    """A personal agent that you reach in a private chat. With no command, chat with it here."""
     context.obj = project
+    if not context.invoked_subcommand:
+        from athlete.cli.terminal import converse
+
+        with _in(context, project) as folder:
+            raise typer.Exit(converse(folder, None))
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    prompt: Annotated[list[str] | None, typer.Argument(help="The task. Piped input is added to it.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Continue this session.")] = None,
+    project: Project = None,
+) -> None:
+    """Do one task and print the answer. The status is 0 only if it was finished."""
+    from athlete.cli.terminal import converse
+
+    with _in(context, project) as folder:
+        raise typer.Exit(converse(folder, session, " ".join(prompt or []), as_json=as_json))
+
+
+@app.command()
+def resume(
+    context: typer.Context,
+    session: Annotated[
+        str, typer.Argument(metavar="[ID]", help="Its id, or the start of it. Default: the latest.")
+    ] = "",
+    project: Project = None,
+) -> None:
+    """Continue one of your sessions here, from whichever channel."""
+    from athlete.cli.terminal import converse
+
+    with _in(context, project) as folder:
+        raise typer.Exit(converse(folder, session))
+
+
+@app.command("sessions")
+def list_sessions(context: typer.Context, project: Project = None) -> None:
+    """List your sessions, the latest first."""
+    from athlete.cli.stored import list_sessions
+
+    with _in(context, project) as folder:
+        list_sessions(folder)
+
+
+@app.command()
+def changes(context: typer.Context, task: Task = None, project: Project = None) -> None:
+    """Show what a task changed."""
+    from athlete.cli.stored import show_changes
+
+    with _in(context, project) as folder:
+        show_changes(folder, task)
+
+
+@app.command()
+def undo(context: typer.Context, task: Task = None, project: Project = None) -> None:
+    """Revert a task's edits, in the files that have not changed since."""
+    from athlete.cli.stored import undo
+
+    with _in(context, project) as folder:
+        raise typer.Exit(undo(folder, task))
+
+
+@app.command()
+def reset(
+    context: typer.Context,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    project: Project = None,
+) -> None:
+    """Clear this project's sessions. Settings, received files and unsent answers stay."""
+    from athlete.cli.stored import reset
+
+    with _in(context, project) as folder:
+        reset(folder, confirmed=yes)
 
 
 @app.command("serve")
 def serve_all(context: typer.Context, project: Project = None) -> None:
     """Answer on every channel that is set up, until stopped."""
-    _serve(project or context.obj, None)
+    _serve(context, project, None)
 
 
 @telegram.command("serve")
 def serve_telegram(context: typer.Context, project: Project = None) -> None:
     """Answer Telegram private chats until stopped."""
-    _serve(project or context.obj, "telegram")
+    _serve(context, project, "telegram")
 
 
 @feishu.command("serve")
 def serve_feishu(context: typer.Context, project: Project = None) -> None:
     """Answer Feishu or Lark private chats until stopped."""
-    _serve(project or context.obj, "feishu")
+    _serve(context, project, "feishu")
 
 
-def _serve(project: Path | None, channel: str | None) -> None:
+def _serve(context: typer.Context, project: Path | None, channel: str | None) -> None:
     from athlete.cli.serve import serve
 
-    with _plain_errors():
-        serve(project or Path(), channel)
+    with _in(context, project) as folder:
+        serve(folder, channel)
 
 
 @contextlib.contextmanager
-def _plain_errors() -> Iterator[None]:
+def _in(context: typer.Context, project: Path | None) -> Iterator[Path]:
+    """The project folder, which `-C` can give before or after the command. A setup error becomes plain lines."""
     try:
-        yield
+        yield project or context.obj or Path()
     except SetupError as error:
         for line in error.args:
             typer.echo(f"athlete: {line}", err=True)

@@ -22,7 +22,7 @@ from athlete.text import decode
 PREFIX = "ATHLETE_"
 MAX_FILE_BYTES = 2**20
 _WANTED = {
-    "base_url": "the address of an OpenAI-compatible endpoint, such as https://api.deepseek.com/v1",
+    "base_url": "the address of a model endpoint, such as https://api.deepseek.com/v1",
     "model": "the name of a model that your endpoint serves",
     "telegram_token": "the token that @BotFather gave you",
     "feishu_app_id": "the App ID from the developer console",
@@ -51,7 +51,7 @@ def load_settings(project: Path, required: Collection[str] = ()) -> tuple[Settin
     problems = [
         f"{_name(field)} is not set. Set it to {wanted}, in the environment or in {project_file}."
         for field, wanted in _WANTED.items()
-        if field not in values and (field in required or Settings.model_fields[field].is_required())
+        if field not in values and field in required
     ]
     try:
         settings = Settings.model_validate(values)

@@ -77,10 +77,11 @@ Positive = Annotated[int, Field(gt=0)]
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
-    base_url: HttpUrl
-    model: str
+    base_url: HttpUrl = ""
+    model: str = ""
+    fallback_model: str = ""
     api_key: Annotated[SecretStr, BeforeValidator(_header_safe)] | None = None
-    api: Annotated[Literal["chat"], Word] = "chat"
+    api: Annotated[Literal["chat", "responses", "anthropic"], Word] | None = None
     runtime: Annotated[Literal["native"], Word] = "native"
 
     mode: Annotated[Literal["agent", "read-only"], Word] = "agent"
@@ -91,6 +92,8 @@ class Settings(BaseModel):
     context_tokens: Annotated[int, Field(ge=4000)] = 128_000
     max_steps: Positive = 1000
     max_task_tokens: Positive = 50_000_000
+    daily_tokens: Positive | None = None
+    model_timeout_seconds: Positive = 300
 
     progress: Annotated[Literal["events", "brief", "off"], Word] | None = None
     language: Annotated[Literal["en", "zh"], Word] | None = None

@@ -17,7 +17,7 @@ from athlete.gateway.channel import ChannelError, MaybeDelivered, Retry, TooLarg
 from athlete.gateway.chat import Chat
 from athlete.gateway.inbox import Receipt
 from athlete.store import write_durably
-from athlete.text import megabytes, one_line
+from athlete.text import image_format, megabytes, one_line
 
 log = logging.getLogger(__name__)
 A = TypeVar("A")
@@ -26,7 +26,6 @@ R = TypeVar("R")
 ATTEMPTS = 4
 LONGEST_WAIT = 30
 MAX_NAME_BYTES = 200
-_IMAGE_MARKS = {b"\x89PNG": ".png", b"GIF8": ".gif", b"RIFF": ".webp"}
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ async def _download(chat: Chat, receipt: Receipt, number: int, folder: Path) -> 
             raise TooLarge
         content = await _with_retries(chat, chat.channel.fetch, attachment)
         if attachment.media_type == "image":
-            suffix = next((suffix for mark, suffix in _IMAGE_MARKS.items() if content.startswith(mark)), ".jpg")
+            suffix = "." + image_format(content).replace("jpeg", "jpg")
             name, path = name + suffix, path + suffix
         size = len(content)
         await asyncio.to_thread(write_durably, folder / path, content)

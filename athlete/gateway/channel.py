@@ -66,6 +66,11 @@ class Outbound:
     file: Upload | None = None
 
 
+Kind = Literal["tool", "progress", "reply", "file", "gate", "answer"]
+"""`progress` is a todo list or text between calls. `reply` is the gateway's own word, as to a command."""
+
+PROGRESS: tuple[Kind, ...] = ("tool", "progress")
+
 Piece = dict[str, Any]
 """One send's worth of a message, as JSON that only its channel reads."""
 
@@ -76,9 +81,13 @@ class Envelope:
     thread: str
     key: str
     """The same for each attempt at one piece, for a platform that can drop repeats."""
-    silent: bool
+    kind: Kind
     preface: str
     """Plain text that goes before the piece."""
+
+    @property
+    def silent(self) -> bool:
+        return self.kind in PROGRESS
 
 
 @dataclass(frozen=True)
@@ -104,6 +113,10 @@ class Policy:
     drops_repeats_for: float = 0
     """Seconds in which the platform ignores a second send under the same key."""
     arrives_in_order: bool = True
+    is_rationed: bool = True
+    """The platform limits how often a chat may be written to."""
+    attended: bool = True
+    """Someone is there to answer a gate."""
 
 
 @dataclass
@@ -157,6 +170,9 @@ class Intake(Protocol):
     def caught_up(self) -> None:
         """What was sent while the service was down has been handed over, or cannot be had for now."""
 
+    async def pause(self, chat: str) -> bool:
+        """Wait until all is answered and delivered, or a gate is open. True for a gate."""
+
 
 class Channel(Protocol):
     """Its calls to the platform raise `ChannelError`."""
@@ -166,7 +182,7 @@ class Channel(Protocol):
     connection: Connection
 
     async def listen(self, intake: Intake) -> None:
-        """Receive until cancelled. Raises `SetupError` only for what the owner must fix."""
+        """Receive until cancelled, or until the user has left. Raises `SetupError` only for what the owner must fix."""
 
     async def complete(self, message: Inbound) -> Inbound:
         """The message with what it `refers_to` filled in."""

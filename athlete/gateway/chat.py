@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from athlete.config import Settings
+from athlete.events import Event
 from athlete.gateway import compose
 from athlete.gateway.bell import Bell
 from athlete.gateway.channel import Channel
 from athlete.gateway.gates import Gates
 from athlete.gateway.inbox import Inbox
+from athlete.gateway.lock import session_lock
+from athlete.gateway.meter import Meter
 from athlete.gateway.outbox import Outbox
 from athlete.gateway.session_map import Peer, SessionMap
-from athlete.gateway.turns import Turns
+from athlete.gateway.turns import Turn, Turns
 from athlete.gateway.words import Words
 from athlete.masking import Secrets
 from athlete.runtimes.contract import Runtime
@@ -29,6 +34,8 @@ class Service:
     db: Database
     channel: Channel
     runtime: Runtime
+    observe: Callable[[Turn, Event], None] = lambda *_: None
+    """Hears each event of each turn."""
 
 
 class Chat:
@@ -41,6 +48,7 @@ class Chat:
         self.inbox = Inbox(self.db, peer.id)
         self.turns = Turns(self.db, peer.id)
         self.gates = Gates(self.db)
+        self.meter = Meter(self.db)
         self.outbox = Outbox(self.db, peer.id, service.secrets, service.state.outgoing(service.channel.name, peer.chat))
         self.bell = Bell()
         self.send_problems = {"text": "", "files": ""}
@@ -61,6 +69,10 @@ class Chat:
         return Words(
             self.service.settings.language or self.sessions.language(self.peer) or self.channel.policy.language
         )
+
+    def holding(self, session: str, thread: str) -> AbstractAsyncContextManager[None]:
+        path = self.service.state.session_lock(session)
+        return session_lock(path, lambda: self.reply(self.words("session_in_use"), thread))
 
     def reply(self, text: str, thread: str) -> None:
         self.outbox.add("reply", compose.plain(text), thread)

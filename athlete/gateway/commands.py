@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import logging
-import time
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
-from urllib.parse import urlsplit
 
 from athlete.events import End
-from athlete.gateway import compose, inputs
+from athlete.gateway import inputs
 from athlete.gateway.channel import Inbound
 from athlete.gateway.chat import Chat
 from athlete.gateway.gates import OpenGate
 from athlete.gateway.inbox import State
-from athlete.gateway.words import MENU
+from athlete.gateway.sessions import Sessions
+from athlete.gateway.views import VIEWS
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +31,8 @@ def handle(chat: Chat, message: Inbound) -> Handled | None:
     name, rest = inputs.command_in(message)
     if name in _ACTIONS:
         return _ACTIONS[name](chat, message, rest)
-    if name in _VIEWS:
-        return Handled(_VIEWS[name](chat))
+    if name in VIEWS:
+        return Handled(VIEWS[name](chat))
     if (gate := _open_gate(chat)) and not gate.is_approval:  # any text answers a question
         return None
     is_alone = not (rest or message.attachments)
@@ -97,74 +96,31 @@ def _approve(chat: Chat, message: Inbound, rest: str) -> Handled:
     return _deny(chat, message, rest) if rest.lower() in ("", "always") else Handled(chat.words("approve_usage"))
 
 
-def _help(chat: Chat) -> str:
-    words = chat.words
-    return "\n".join([words("help"), "", *(f"/{name} – {words.pick(about)}" for name, about in MENU.items())])
+def _resume(chat: Chat, message: Inbound, rest: str) -> Handled:
+    if not (found := Sessions(chat.db, chat.peer.person).find(rest, but_not=chat.session)):
+        return Handled(chat.words("no_such_session"))
+    chat.sessions.switch(chat.peer, found.id)
+    return Handled(chat.words("resumed", id=found.id, title=found.title))
 
 
-def _todos(chat: Chat) -> str:
-    plan, words = chat.service.runtime.plan(chat.session), chat.words
-    unverified = "\n" + words("not_verified", items=compose.listed(plan.unverified, words)) if plan.unverified else ""
-    return (compose.todos(plan.todos) or words("no_todos")) + unverified
+def _model(chat: Chat, message: Inbound, rest: str) -> Handled:
+    default = chat.service.runtime.health().model
+    if not re.fullmatch(r"\S{1,200}", rest):
+        return Handled(chat.words("model_usage", model=chat.sessions.model(chat.session) or default))
+    chosen = "" if rest.lower() == "default" else rest
+    chat.sessions.set_model(chat.session, chosen)
+    return Handled(chat.words("model_set", model=chosen or default))
 
 
-def _session(chat: Chat) -> str:
-    started = datetime.fromtimestamp(chat.sessions.created_at(chat.session)).astimezone(chat.service.settings.timezone)
-    turns = chat.turns.totals(chat.session).turns
-    return chat.words("session", id=chat.session, started=f"{started:%Y-%m-%d %H:%M}", turns=turns)
+def _compact(chat: Chat, message: Inbound, rest: str) -> Handled:
+    return Handled(chat.words("after_this_task") if chat.turns.open() else "", "errand")
 
 
-def _config(chat: Chat) -> str:
-    settings, health = chat.service.settings, chat.service.runtime.health()
-    return chat.words(
-        "config",
-        model=health.model,
-        host=urlsplit(settings.base_url).hostname,
-        runtime=chat.service.runtime.name,
-        mode=settings.mode,
-        roots=", ".join(health.roots),
-        protection=health.protection,
-        progress=chat.channel.policy.progress,
-        context=settings.context_tokens,
-        steps=settings.max_steps,
-    )
-
-
-def _runtime(chat: Chat) -> str:
-    health, totals = chat.service.runtime.health(), chat.turns.totals(chat.session)
-
-    def tokens(count: int | None) -> str:
-        return chat.words("not_reported") if count is None and totals.requests else f"{count or 0:,}"
-
-    return chat.words(
-        "runtime",
-        runtime=chat.service.runtime.name,
-        capabilities=", ".join(health.capabilities),
-        model=health.model,
-        requests=totals.requests,
-        input=tokens(totals.input_tokens),
-        output=tokens(totals.output_tokens),
-    )
-
-
-def _status(chat: Chat) -> str:
-    words, connection, now = chat.words, chat.channel.connection, time.time()
-    lines = [words("status_idle")]
-    if turn := chat.turns.open():
-        stage = "status_gate" if chat.gates.open(turn) else "status_running"
-        lines = [words(stage, request=turn.request, seconds=round(now - turn.started_at))]
-    if queued := len(chat.inbox.all("waiting", "later")):
-        lines.append(words("status_queued", count=queued))
-    if paused := len(chat.inbox.all("paused")):
-        lines.append(words("paused", count=paused))
-    if unsent := chat.outbox.counts("waiting").total():
-        lines.append(words("status_unsent", count=unsent))
-    if failed := chat.outbox.counts("failed").total():
-        lines.append(words("status_failed", count=failed, reason=chat.outbox.last_failure()))
-    if connection.last_contact:
-        lines.append(words("status_contact", seconds=round(now - connection.last_contact)))
-    problems = (connection.problem, chat.send_problem, chat.service.runtime.health().problem)
-    return "\n".join(lines + [words("status_problem", reason=problem) for problem in problems if problem])
+def _undo(chat: Chat, message: Inbound, rest: str) -> Handled:
+    if not re.fullmatch(r"[0-9]{0,15}", rest):
+        return Handled(chat.words("undo_usage"))
+    is_busy = chat.turns.open() or chat.inbox.count("waiting")  # it would then undo work that the user has not seen
+    return Handled(chat.words("undo_busy")) if is_busy else Handled(state="errand")
 
 
 _ACTIONS: dict[str, Callable[[Chat, Inbound, str], Handled]] = {
@@ -173,13 +129,9 @@ _ACTIONS: dict[str, Callable[[Chat, Inbound, str], Handled]] = {
     "later": _later,
     "approve": _approve,
     "deny": _deny,
-}
-_VIEWS: dict[str, Callable[[Chat], str]] = {
-    "status": _status,
-    "todos": _todos,
-    "session": _session,
-    "config": _config,
-    "runtime": _runtime,
-    "help": _help,
-    "start": _help,
+    "resume": _resume,
+    "model": _model,
+    "compact": _compact,
+    "undo": _undo,
+    "runtime": lambda *_: Handled(state="errand"),
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from athlete.events import Approval, End, Gate, Receipt, Todo, ToolCall
+from athlete.events import Approval, End, Gate, Receipt, Todo, ToolCall, Undone
 from athlete.gateway.channel import Outbound, Part
 from athlete.gateway.words import Words
 from athlete.text import one_line, visible
@@ -34,6 +34,16 @@ def gate(request: Gate, words: Words) -> Outbound:
 def answer(end: End, words: Words) -> Outbound:
     ending = "" if end.outcome in ("done", "unfinished") else words(end.outcome, detail=end.detail)
     return Outbound([Part(end.text, "markdown"), Part(ending), Part(_receipt(end.receipt, words))])
+
+
+def undone(result: Undone, words: Words, command: str) -> str:
+    if not result.turn:
+        return words("nothing_to_undo")
+    kinds = {"reverted": result.reverted, "not_reverted": result.refused, "by_commands": result.by_commands}
+    lines = [words(key, items=listed(paths, words)) for key, paths in kinds.items() if paths]
+    if result.earlier and not result.reverted:
+        lines.append(words("undo_earlier", command=command, turn=result.earlier))
+    return "\n".join(lines)
 
 
 def listed(items: list[str], words: Words, separator: str = ", ") -> str:

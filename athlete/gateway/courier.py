@@ -12,9 +12,9 @@ from typing import Any, Literal
 
 import tenacity
 
-from athlete.gateway.channel import ChannelError, Envelope, MaybeDelivered, Permanent, Reformat, Retry
+from athlete.gateway.channel import PROGRESS, ChannelError, Envelope, MaybeDelivered, Permanent, Reformat, Retry
 from athlete.gateway.chat import Chat
-from athlete.gateway.outbox import PROGRESS, Delivery, StoredPiece
+from athlete.gateway.outbox import Delivery, StoredPiece
 from athlete.text import one_line
 
 log = logging.getLogger(__name__)
@@ -99,7 +99,7 @@ class Courier:
         elif not (delivery := self._next()):
             self._problems[self._lane] = ""
             await chat.bell.wait()
-        elif delivery.kind in PROGRESS and (pause := self._pace()) is not None:
+        elif delivery.kind in PROGRESS and self._policy.is_rationed and (pause := self._pace()) is not None:
             await chat.bell.wait(pause)
         else:
             try:
@@ -196,8 +196,7 @@ class Courier:
             words("late", request=delivery.request) if late and delivery.kind == "answer" and piece.is_first else "",
         ]
         key = f"{delivery.created_at}/{delivery.id}/{piece.number}"
-        silent = delivery.kind in PROGRESS
-        return Envelope(self._chat.peer.chat, delivery.thread, key, silent, "\n".join(filter(None, notes)))
+        return Envelope(self._chat.peer.chat, delivery.thread, key, delivery.kind, "\n".join(filter(None, notes)))
 
     def _fail(self, delivery: Delivery, reason: str) -> None:
         chat = self._chat

@@ -23,10 +23,11 @@ class Gateway:
         self._sessions = SessionMap(service.db, service.channel.name, self._policy.allowed)
         self._workers: dict[str, Worker] = {}
         self._tasks = asyncio.TaskGroup()
+        self._working: list[asyncio.Task[None]] = []
         self._caught_up = asyncio.Event()
 
     async def run(self) -> None:
-        """Serve until cancelled. A turn that is under way then stays open, and resumes at the next start."""
+        """Serve until cancelled or the channel ends. A turn under way stays open, to resume at the next start."""
         if not self._policy.allowed:
             log.warning(
                 "%s is empty, so nobody is admitted. Write to the bot to see your id here.",
@@ -37,6 +38,8 @@ class Gateway:
                 for peer in self._sessions.known():
                     self._worker(peer)
                 await self._service.channel.listen(self)
+                for task in self._working:
+                    task.cancel()
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         finally:
@@ -73,8 +76,12 @@ class Gateway:
     def caught_up(self) -> None:
         self._caught_up.set()
 
+    async def pause(self, chat: str) -> bool:
+        workers = [worker for worker in self._workers.values() if worker.chat.peer.chat == chat]
+        return bool(workers) and await workers[0].pause()
+
     def _worker(self, peer: Peer) -> Worker:
         if peer.id not in self._workers:
             self._workers[peer.id] = Worker(Chat(self._service, self._sessions, peer))
-            self._tasks.create_task(self._workers[peer.id].run(self._caught_up))
+            self._working.append(self._tasks.create_task(self._workers[peer.id].run(self._caught_up)))
         return self._workers[peer.id]

@@ -10,8 +10,9 @@ from typing import Literal
 from athlete.gateway.channel import Inbound
 from athlete.store import Database, dump, load
 
-State = Literal["waiting", "verdict", "later", "paused", "taken", "done"]
-"""`verdict` is an /approve or /deny that has not met its gate yet. `taken` belongs to the running turn."""
+State = Literal["waiting", "verdict", "errand", "later", "paused", "taken", "done"]
+"""`verdict` is an /approve or /deny that has not met its gate yet. `errand` is a slow command that is under way.
+`taken` belongs to the running turn."""
 
 _QUEUED = ("waiting", "later", "paused")
 _PIECE_GAP = 3  # seconds between sending times, which are whole seconds on some platforms
@@ -100,7 +101,7 @@ class Inbox:
             self.db.value(f"SELECT count(*) FROM receipts WHERE peer = ? AND state IN ({marks})", self.peer, *states)
         )
 
-    def mark(self, pieces: Pieces, state: State, turn: int) -> None:
+    def mark(self, pieces: Pieces, state: State, turn: int | None) -> None:
         for piece in pieces:
             self.db.run("UPDATE receipts SET state = ?, turn = ? WHERE id = ?", state, turn, piece.id)
 
@@ -119,7 +120,7 @@ class Inbox:
             self._move("waiting", "state = 'taken'")
         self._move("done", "state = 'verdict' AND position <= ?", position)
         self._move("paused", "state = 'later' AND position <= ?", position)
-        return self._move("done", "state = 'waiting' AND position <= ?", position)
+        return self._move("done", "state IN ('waiting', 'errand') AND position <= ?", position)
 
     def resume_later(self) -> None:
         self._move("later", "state = 'paused'")

@@ -23,7 +23,7 @@ def admit(chat: Chat, message: Inbound) -> bool:
         return False
     chat.sessions.enter(chat.peer, message)
     handled = _edit(chat, message) or commands.handle(chat, message) or _task(chat, message)
-    if handled.state in ("waiting", "later"):
+    if handled.state in ("waiting", "later", "errand"):
         handled = _overtaken(chat, message) or _flood(chat) or handled
     chat.inbox.add(message, handled.state, chat.session)
     if handled.reply and chat.outbox.counts("waiting")["reply"] < MAX_UNSENT_REPLIES:
@@ -64,7 +64,7 @@ def _overtaken(chat: Chat, message: Inbound) -> Handled | None:
 
 
 def _flood(chat: Chat) -> Handled | None:
-    told, chat.flooded = chat.flooded, chat.inbox.count("waiting", "later", "paused", "taken") >= MAX_IN_HAND
+    told, chat.flooded = chat.flooded, chat.inbox.count("waiting", "later", "paused", "taken", "errand") >= MAX_IN_HAND
     if not chat.flooded:
         return None
     return Handled("" if told else chat.words("flood", limit=MAX_IN_HAND))

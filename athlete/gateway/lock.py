@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import itertools
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from pathlib import Path
 
 import filelock
@@ -38,14 +39,16 @@ def single_instance(pid_file: Path, service: str) -> Iterator[None]:
 
 
 @contextlib.asynccontextmanager
-async def session_lock(path: Path) -> AsyncIterator[None]:
+async def session_lock(path: Path, on_long_wait: Callable[[], object]) -> AsyncIterator[None]:
     """One turn at a time in a session, whichever process runs it."""
     lock = filelock.FileLock(path, blocking=False)
-    while True:
+    for attempt in itertools.count():
         try:
             lock.acquire()
             break
         except filelock.Timeout:
+            if attempt == 10:
+                on_long_wait()
             await asyncio.sleep(0.1)
     try:
         yield

@@ -8,15 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from athlete.gateway.channel import Outbound, Part, Piece, Upload
+from athlete.gateway.channel import PROGRESS, Kind, Outbound, Part, Piece, Upload
 from athlete.gateway.turns import Turn
 from athlete.masking import Secrets
 from athlete.store import Database, dump, load
 
-Kind = Literal["tool", "progress", "reply", "file", "gate", "answer"]
-"""`progress` is a todo list or text between calls. `reply` is the gateway's own word, as to a command."""
-
-PROGRESS: tuple[Kind, ...] = ("tool", "progress")
 _SELECT = (
     "SELECT deliveries.id, kind, deliveries.thread, created_at, state, failure, coalesce(request, '') "
     "FROM deliveries LEFT JOIN turns ON turns.id = turn WHERE "

@@ -74,14 +74,15 @@ class Presence:
             await asyncio.sleep(self._chat.channel.policy.typing_seconds)
 
     async def _show_drafts(self, turn: Turn) -> None:
-        await asyncio.sleep(FIRST_DRAFT)
+        is_rationed = self._chat.channel.policy.is_rationed
+        await asyncio.sleep(FIRST_DRAFT if is_rationed else HEAD_START)
         shown = ""
         while shown != self._draft and not self._drafts_refused:
             shown = self._draft
             text = self._chat.service.secrets.mask(shown)
             error = await self._try(self._chat.channel.show_draft, self._chat.peer.chat, turn.thread, turn.id, text)
             self._drafts_refused = isinstance(error, Permanent)
-            await asyncio.sleep(DRAFT_SECONDS)
+            await asyncio.sleep(DRAFT_SECONDS if is_rationed else 2 * HEAD_START)
 
     async def _try(self, call: Callable[..., Coroutine[Any, Any, None]], *arguments: object) -> ChannelError | None:
         if self._chat.send_problem or time.monotonic() < self._quiet_until:

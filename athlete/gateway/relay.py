@@ -8,14 +8,28 @@ import secrets
 import time
 from dataclasses import replace
 
-from athlete.events import File, FileResult, Gate, GateReply, Progress, Text, TextDelta, Todos, ToolCall, Usage
+from athlete.events import (
+    Approval,
+    File,
+    FileResult,
+    Gate,
+    GateReply,
+    Notice,
+    Progress,
+    Spent,
+    Text,
+    TextDelta,
+    Todos,
+    ToolCall,
+    Usage,
+)
 from athlete.gateway import compose
-from athlete.gateway.channel import Outbound, Part, Upload
+from athlete.gateway.channel import Kind, Outbound, Part, Upload
 from athlete.gateway.chat import Chat
-from athlete.gateway.outbox import Kind
 from athlete.gateway.presence import Presence
 from athlete.gateway.turns import Turn
 from athlete.store import write_durably
+from athlete.text import visible
 
 log = logging.getLogger(__name__)
 
@@ -23,25 +37,48 @@ UPLOAD_PATIENCE = 120
 _SHOWN = {"events": ("tool", "progress"), "brief": ("progress",), "off": ()}
 
 
-class Relay:
-    def __init__(self, chat: Chat, turn: Turn, presence: Presence) -> None:
+class Bookkeeper:
+    """For work between turns, which uses the model but has nothing to show."""
+
+    def __init__(self, chat: Chat, session: str) -> None:
         self.max_file_bytes = chat.channel.policy.max_upload
+        self._chat = chat
+        self._session = session
+
+    def show(self, event: Progress) -> None:
+        if isinstance(event, Usage | Spent):
+            self._chat.meter.add(self._session, event)
+
+    def tokens_today(self) -> int:
+        return self._chat.meter.today(self._chat.service.settings.timezone)
+
+    async def ask(self, gate: Gate) -> GateReply:
+        return GateReply("unseen")
+
+    async def send(self, file: File) -> FileResult:
+        return FileResult("refused", "no task is running")
+
+
+class Relay(Bookkeeper):
+    def __init__(self, chat: Chat, turn: Turn, presence: Presence) -> None:
+        super().__init__(chat, turn.session)
         self.called_a_tool = False
         self.muted = False
-        self._chat = chat
         self._turn = turn
         self._presence = presence
 
     def show(self, event: Progress) -> None:
+        super().show(event)
         if self.muted:
             return
+        self._chat.service.observe(self._turn, event)
         if isinstance(event, TextDelta):
             self._presence.stream(self._turn, event)
             return
         self._presence.end_draft()
         match event:
-            case Usage():
-                self._chat.turns.count(self._turn, event)
+            case Notice(name, values):
+                self._add("reply", name, compose.plain(self._chat.words(name, **values)))
             case Text(key, text) if text.strip():
                 self._progress("progress", key, Part(text, "markdown"))
             case Todos(key, items) if items:
@@ -55,6 +92,11 @@ class Relay:
 
     async def ask(self, gate: Gate) -> GateReply:
         chat = self._chat
+        chat.service.observe(self._turn, gate)
+        if not chat.channel.policy.attended:
+            what = gate.command if isinstance(gate, Approval) else gate.text
+            self._add("reply", gate.key, compose.plain(chat.words("unattended", what=visible(what))))
+            return GateReply("unseen")
         with chat.db.transaction():
             delivery = self._add("gate", gate.key, compose.gate(gate, chat.words))
             chat.gates.add(self._turn, delivery, gate)

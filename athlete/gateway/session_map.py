@@ -42,7 +42,7 @@ class SessionMap:
         )
         if not row:
             columns = {"channel": self.channel, "chat": peer.chat, "sender": peer.sender, "language": message.language}
-            self.db.insert("peers", id=peer.id, session=self._create(peer), **columns)
+            self.db.insert("peers", id=peer.id, session=new_session(self.db, peer.person), **columns)
             return
         if row["person"] != peer.person:
             self.start_new(peer)
@@ -59,9 +59,19 @@ class SessionMap:
         return float(self.db.value("SELECT created_at FROM sessions WHERE id = ?", session))
 
     def start_new(self, peer: Peer) -> None:
-        self.db.run("UPDATE peers SET session = ? WHERE id = ?", self._create(peer), peer.id)
+        self.switch(peer, new_session(self.db, peer.person))
 
-    def _create(self, peer: Peer) -> str:
-        session = secrets.token_hex(6)
-        self.db.insert("sessions", id=session, person=peer.person, created_at=time.time())
-        return session
+    def switch(self, peer: Peer, session: str) -> None:
+        self.db.run("UPDATE peers SET session = ? WHERE id = ?", session, peer.id)
+
+    def model(self, session: str) -> str:
+        return str(self.db.value("SELECT model FROM sessions WHERE id = ?", session))
+
+    def set_model(self, session: str, model: str) -> None:
+        self.db.run("UPDATE sessions SET model = ? WHERE id = ?", model, session)
+
+
+def new_session(db: Database, person: str) -> str:
+    session = secrets.token_hex(6)
+    db.insert("sessions", id=session, person=person, created_at=time.time())
+    return session

@@ -13,8 +13,13 @@ MENU = {
     "status": ("What is running and waiting", "正在运行和等待的事项"),
     "todos": ("The current plan", "当前计划"),
     "session": ("About this session", "当前会话信息"),
+    "sessions": ("Your recent sessions", "最近的会话"),
+    "resume": ("Continue a session: /resume NUMBER", "继续某个会话：/resume 编号"),
+    "model": ("Switch this session's model: /model NAME", "切换本会话的模型：/model 名称"),
+    "compact": ("Summarise the history to free the context", "压缩历史记录以腾出上下文"),
+    "undo": ("Revert the last task's edits", "撤销上一项任务的修改"),
     "config": ("The settings in force", "当前设置"),
-    "runtime": ("Model requests and tokens", "模型请求与用量"),
+    "runtime": ("Requests, tokens, tools and cost", "请求、用量、工具与费用"),
     "help": ("What I can do", "使用帮助"),
     "start": ("Say hello", "开始使用"),
 }
@@ -68,9 +73,56 @@ _PHRASES = {
     ),
     "runtime": (
         "Runtime: {runtime} ({capabilities})\nModel: {model}\nRequests in this session: {requests}\n"
-        "Tokens in: {input}\nTokens out: {output}",
+        "Model wait: {wait:.1f} s\nTokens in: {input}\nOf them cached: {cached}\nTokens out: {output}\n"
+        "Tool calls: {tools}\nCompactions: {compactions}",
         "运行时：{runtime}（{capabilities}）\n模型：{model}\n"
-        "本会话请求数：{requests}\n输入 tokens：{input}\n输出 tokens：{output}",
+        "本会话请求数：{requests}\n等待模型：{wait:.1f} 秒\n输入 tokens：{input}\n其中命中缓存：{cached}\n"
+        "输出 tokens：{output}\n工具调用：{tools}\n压缩次数：{compactions}",
+    ),
+    "partly_reported": ("{sum:,} in the {count} requests that reported it", "{sum:,}（仅 {count} 次请求有报告）"),
+    "cost": ("Cost: ${dollars:.4f} at the list price of {providers}", "费用：${dollars:.4f}（按 {providers} 的标价）"),
+    "cost_leaves_out": ("Not priced: {models}", "未计价：{models}"),
+    "used_today": ("Tokens today: {used:,} of {budget:,}", "今日 tokens：{used:,} / {budget:,}"),
+    "session_line": ("{number}. {id} · {when} · tasks: {tasks}", "{number}. {id} · {when} · {tasks} 项任务"),
+    "this_session": (" · this one", " · 当前"),
+    "no_sessions": ("No sessions yet.", "还没有会话。"),
+    "how_to_resume": ("/resume with a number or an id continues one.", "发送 /resume 加编号或 id 即可继续。"),
+    "no_such_session": ("No such session. /sessions lists yours.", "没有这个会话。发送 /sessions 查看。"),
+    "resumed": ("Resumed session {id}: {title}", "已恢复会话 {id}：{title}"),
+    "session_in_use": (
+        "Another chat or terminal is running a task in this session. I will start when it ends; or /stop and /new.",
+        "另一个聊天或终端正在这个会话中运行任务，结束后我就开始。也可以 /stop 后 /new。",
+    ),
+    "model_usage": (
+        "Model: {model}\n/model NAME switches this session, and /model default switches it back.",
+        "模型：{model}\n/model 名称 切换本会话的模型，/model default 恢复默认。",
+    ),
+    "model_set": ("From its next task on, this session uses {model}.", "从下一项任务起，本会话使用 {model}。"),
+    "after_this_task": ("I will do that when the running task ends.", "当前任务结束后就执行。"),
+    "compacted": (
+        "Compacted: the model now gets a summary. The stored history is whole.",
+        "已压缩：模型之后会收到摘要，保存的历史记录不变。",
+    ),
+    "nothing_to_compact": ("There is nothing to compact.", "没有可以压缩的内容。"),
+    "compact_failed": (
+        "The summary failed, so nothing was compacted or lost. ({detail})",
+        "摘要失败，没有压缩，也没有丢失任何内容。（{detail}）",
+    ),
+    "undo_usage": ("Send /undo, or /undo with a task's number.", "请发送 /undo，或 /undo 加任务编号。"),
+    "undo_busy": (
+        "A task is running. Wait for it, or /stop it, and then /undo.",
+        "任务正在运行。请等它结束或 /stop 后再 /undo。",
+    ),
+    "nothing_to_undo": ("There is nothing to undo.", "没有可以撤销的修改。"),
+    "reverted": ("Reverted: {items}", "已撤销：{items}"),
+    "not_reverted": (
+        "Not reverted, because something else has changed them since: {items}",
+        "未撤销（之后又被改动过）：{items}",
+    ),
+    "by_commands": ("I cannot revert what commands changed: {items}", "无法撤销命令造成的改动：{items}"),
+    "undo_earlier": (
+        "{command} {turn} reverts the task before that one.",
+        "{command} {turn} 可以撤销再之前的那项任务。",
     ),
     "not_reported": ("not reported", "未报告"),
     "status_idle": ("Idle.", "空闲。"),
@@ -81,6 +133,11 @@ _PHRASES = {
     "status_failed": ("Failed to send: {count}, most recently: {reason}", "发送失败：{count}，最近一次：{reason}"),
     "status_contact": ("Last poll or ping: {seconds} s ago", "上次轮询或心跳：{seconds} 秒前"),
     "status_problem": ("Last problem: {reason}", "最近的问题：{reason}"),
+    "terminal_keys": (
+        "/help lists commands · Alt-Enter adds a line · Ctrl-C stops a task · Ctrl-D quits",
+        "/help 查看命令 · Alt-Enter 换行 · Ctrl-C 停止任务 · Ctrl-D 退出",
+    ),
+    "terminal_working": ("Working… type to steer, or Ctrl-C to stop", "正在处理…可以继续输入补充，Ctrl-C 停止"),
     # Receiving
     "unsupported": (
         "I cannot read this kind of message ({kind}). Text, photos and files work.",
@@ -123,7 +180,31 @@ _PHRASES = {
         "You sent that before this request was shown, so it decides nothing. /approve or /deny?",
         "这条回复发于请求显示之前，因此无效。请重新回复 /approve 或 /deny。",
     ),
+    "unattended": ("Nobody is there to answer, so this was refused: {what}", "无人可以回复，因此已拒绝：{what}"),
     "approve_usage": ("Send /approve, or /approve always.", "请发送 /approve 或 /approve always。"),
+    # Notices from a turn
+    "fallback": (
+        "{failed} is not answering, so {model} takes over this task. ({detail})",
+        "{failed} 没有响应，改由 {model} 继续这项任务。（{detail}）",
+    ),
+    "summary_failed": (
+        "I could not summarise the history. It is all still stored, and I go on without its oldest part. ({detail})",
+        "无法生成历史摘要。记录都还在，我会先略过最早的部分继续。（{detail}）",
+    ),
+    "history_left_out": (
+        "The model kept refusing this session, so I left out the tasks that it had refused.",
+        "模型一直拒绝这个会话，因此我略过了被它拒绝的任务。",
+    ),
+    "reasoning_off": (
+        "This endpoint refuses tools with reasoning, so reasoning is off. ATHLETE_API=responses allows both.",
+        "这个接口不允许同时使用工具和推理，因此已关闭推理。设置 ATHLETE_API=responses 可以两者兼得。",
+    ),
+    "truncating": (
+        "The endpoint counted {counted} tokens of about {sent}, so it is probably cutting requests short. "
+        "Raise its context (for Ollama, OLLAMA_CONTEXT_LENGTH) and set ATHLETE_CONTEXT_TOKENS to match.",
+        "请求约有 {sent} tokens，接口只计了 {counted}，可能被截断了。"
+        "请调大它的上下文（Ollama 用 OLLAMA_CONTEXT_LENGTH），并相应设置 ATHLETE_CONTEXT_TOKENS。",
+    ),
     # Delivering
     "late": ("Late answer to: “{request}”", "迟到的回复，对应：“{request}”"),
     "repeat": ("(Possible repeat: this may have reached you already.)", "（可能重复：这条消息也许已经送达过。）"),
@@ -156,6 +237,25 @@ _PHRASES = {
         "Not finished: I reached the limit of {detail} tokens (ATHLETE_MAX_TASK_TOKENS). Say “continue” to go on.",
         "尚未完成：已达到 {detail} tokens 的上限（ATHLETE_MAX_TASK_TOKENS）。回复“继续”可以接着做。",
     ),
+    "daily_limit": (
+        "Not finished: today's budget of {detail} tokens (ATHLETE_DAILY_TOKENS) is used up. It is renewed at midnight.",
+        "尚未完成：今天的 {detail} tokens 预算（ATHLETE_DAILY_TOKENS）已用完，午夜后恢复。",
+    ),
+    "reset": (
+        "“{detail}” was not finished, and athlete reset has ended it.",
+        "“{detail}”尚未完成，已被 athlete reset 结束。",
+    ),
+    "model_moderated": (
+        "The provider's content filter refused this task. I will leave the task out from now on, so you can go on "
+        "with something else. ({detail})",
+        "模型服务的内容审核拒绝了这项任务。之后我会略过它，你可以继续做别的事。（{detail}）",
+    ),
+    "model_no_tools": (
+        "This model or server takes no tool calls. Start vLLM with --enable-auto-tool-choice and --tool-call-parser, "
+        "llama.cpp with --jinja, or choose another model. ({detail})",
+        "这个模型或服务不支持工具调用。vLLM 需要 --enable-auto-tool-choice 和 --tool-call-parser，"
+        "llama.cpp 需要 --jinja，或者换一个模型。（{detail}）",
+    ),
     "looping": (
         "Not finished: I kept repeating the same {detail} call in a loop, with the same result. Tell me what to try.",
         "尚未完成：我一直在重复同样的 {detail} 调用，结果没有变化。请告诉我换个什么办法。",
@@ -169,8 +269,8 @@ _PHRASES = {
         "模型账户余额不足。请充值后重试。（{detail}）",
     ),
     "model_unknown": (
-        "The model was not found. Check ATHLETE_MODEL and ATHLETE_BASE_URL. ({detail})",
-        "找不到模型。请检查 ATHLETE_MODEL 和 ATHLETE_BASE_URL。（{detail}）",
+        "The model was not found. Check /model, ATHLETE_MODEL and ATHLETE_BASE_URL. ({detail})",
+        "找不到模型。请检查 /model、ATHLETE_MODEL 和 ATHLETE_BASE_URL。（{detail}）",
     ),
     "model_unreachable": (
         "The model did not answer after several tries. Say “continue” to try again. ({detail})",

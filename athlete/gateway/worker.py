@@ -13,9 +13,9 @@ from athlete.events import End
 from athlete.gateway import compose, inputs
 from athlete.gateway.chat import Chat
 from athlete.gateway.courier import Courier
+from athlete.gateway.errands import Errands
 from athlete.gateway.feed import Feed
 from athlete.gateway.inbox import seconds_open
-from athlete.gateway.lock import session_lock
 from athlete.gateway.presence import Presence
 from athlete.gateway.relay import Relay
 from athlete.gateway.turns import Turn
@@ -33,6 +33,7 @@ class Worker:
         self.chat = chat
         self.presence = Presence(chat)
         self._couriers = [Courier(chat, "text"), Courier(chat, "files")]
+        self._errands = Errands(chat)
         self._running: tuple[Turn, Relay, asyncio.Task[None]] | None = None
 
     def wake(self) -> None:
@@ -42,11 +43,23 @@ class Worker:
             if not (relay.muted or self.chat.turns.is_open(turn)):
                 relay.muted = True
                 self.presence.idle()
+                self.chat.service.observe(turn, End("stopped"))
                 task.cancel()
                 self._couriers[0].after = task  # "Stopped" is sent once it is true
+        self._errands.sync()
         for courier in self._couriers:
             courier.nudge()
         self.chat.bell.ring()
+
+    async def pause(self) -> bool:
+        """Wait until it is the user's move. True if that is because a gate is open."""
+        chat = self.chat
+        while True:
+            gate = chat.gates.open(turn) if (turn := chat.turns.open()) else None
+            in_transit = chat.outbox.oldest() or chat.inbox.count("waiting", "verdict")
+            if not in_transit and (gate or not (turn or self._running or chat.inbox.count("errand", "later"))):
+                return bool(gate)
+            await chat.bell.wait()
 
     async def run(self, caught_up: asyncio.Event) -> None:
         delivering = [asyncio.create_task(courier.run()) for courier in self._couriers]
@@ -59,10 +72,12 @@ class Worker:
         )
         try:
             await caught_up.wait()  # a /stop sent while the service was down comes before any resuming
+            self._errands.sync()
             while True:
                 await retrying(self._step)
         finally:
             self.presence.close()
+            await self._errands.close()
             between_sends = [asyncio.create_task(courier.sending.acquire()) for courier in self._couriers]
             await asyncio.wait(between_sends, timeout=SEND_GRACE)
             for task in delivering:
@@ -71,9 +86,10 @@ class Worker:
 
     async def _step(self) -> None:
         chat = self.chat
+        pieces = chat.inbox.first("waiting") or chat.inbox.first("later")
         if turn := chat.turns.open():
             await self._supervise(turn, resumed=True)
-        elif not (pieces := chat.inbox.first("waiting") or chat.inbox.first("later")):
+        elif not pieces or self._errands.hold_up(pieces[0]):
             await chat.bell.wait()
         elif wait := seconds_open(pieces):
             await chat.bell.wait(wait)
@@ -108,14 +124,15 @@ class Worker:
             raise
         finally:
             self._running = None
+            chat.bell.ring()
             self.presence.idle()
 
     async def _run(self, turn: Turn, relay: Relay, *, give_up: bool) -> None:
         chat, runtime = self.chat, self.chat.service.runtime
         feed = Feed(chat, turn)
-        request = TurnRequest(turn.id, turn.session, chat.peer.person, feed.inputs)
+        request = TurnRequest(turn.id, turn.session, chat.peer.person, feed.inputs, chat.sessions.model(turn.session))
         try:
-            async with session_lock(chat.service.state.session_lock(turn.session)):
+            async with chat.holding(turn.session, turn.thread):
                 end = await runtime.read_back(request)
                 if not end:
                     end = End("crashed", detail=turn.request) if give_up else await self._play(request, feed, relay)
@@ -132,6 +149,7 @@ class Worker:
             chat.outbox.add("answer", compose.answer(end, chat.words), turn.thread, turn)
             chat.inbox.complete(end.used_inputs)
         chat.bell.ring()
+        chat.service.observe(turn, end)
         seconds = time.time() - turn.started_at
         log.info(
             "%s: session %s: turn %d ended: %s (%.1f s) %s",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from athlete.events import Outcome, TextDelta, Usage
 
@@ -28,7 +28,9 @@ class Message:
     calls: tuple[Call, ...] = ()
     call_id: str = ""
     opaque: Json = field(default_factory=dict)
-    """Reasoning and signatures, which a provider wants back unchanged."""
+    """Reasoning and signatures, which a provider wants back unchanged. Each adapter replays only the keys it wrote."""
+    model: str = ""
+    """Which model wrote it. Most signatures are valid for that one only."""
 
 
 @dataclass(frozen=True)
@@ -44,25 +46,23 @@ class Reply:
     message: Message
     usage: Usage
     cut_off: bool
+    reasoning_off: bool = False
+    """The endpoint has just made the adapter turn reasoning off."""
 
 
 class ModelError(Exception):
-    def __init__(self, outcome: Outcome, detail: str = "", *, transient: bool = False, wait: float = 0) -> None:
+    def __init__(self, outcome: Outcome, detail: str = "", *, body: str = "", wait: float = 0) -> None:
         super().__init__(detail or outcome)
         self.outcome = outcome
         self.detail = detail
-        self.transient = transient
+        self.body = body
+        """All that the endpoint said."""
         self.wait = wait
+
+    @property
+    def is_passing(self) -> bool:
+        return self.outcome in ("model_unreachable", "model_empty")
 
 
 OnOutput = Callable[[TextDelta], None]
 """Called for each bit of text, and with no text for each bit of a tool call."""
-
-
-class Model(Protocol):
-    name: str
-
-    async def complete(self, prompt: Prompt, on_output: OnOutput) -> Reply:
-        """A reply that has text or calls, after any retries. Raises `ModelError`."""
-
-    async def close(self) -> None: ...

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol
 
-from athlete.events import End, Inputs, Listener, Todo
+from athlete.events import End, Inputs, Listener, Notice, Todo, Undone
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class TurnRequest:
     person: str
     inputs: Inputs
     """After a restart it holds all of the turn's inputs again, also those already used."""
+    model: str = ""
+    """The session's own choice, if it has made one."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,12 @@ class Runtime(Protocol):
 
     async def read_back(self, turn: TurnRequest) -> End | None:
         """How the turn ended, if it did so just before a crash."""
+
+    async def compact(self, request: TurnRequest, listener: Listener) -> Notice:
+        """Summarise the session's history. Called between turns, so the request's id is 0 and it has no inputs."""
+
+    async def undo(self, session: str, turn: int | None, key: str) -> Undone:
+        """Revert a turn's edits, by default the latest's. Called between turns; `key` makes a repeat harmless."""
 
     def plan(self, session: str) -> Plan: ...
 

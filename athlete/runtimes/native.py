@@ -7,15 +7,18 @@ import functools
 from athlete.agent.asking import Asker
 from athlete.agent.calls import CallRunner
 from athlete.agent.changes import Changes
-from athlete.agent.checkpoint import Checkpoint
+from athlete.agent.checkpoint import Checkpoint, TurnState
+from athlete.agent.edits import Edits, KeepEdits
 from athlete.agent.loop import Loop
 from athlete.agent.prompt import system_prompt
 from athlete.agent.rules import Approvals, PlanFirst, ReadOnlyMode, Rule
 from athlete.agent.session import Session
 from athlete.agent.verification import Verification
 from athlete.config import Settings
-from athlete.events import End, Listener
-from athlete.models.contract import Model
+from athlete.events import End, Listener, Notice, Undone
+from athlete.models.contract import ModelError
+from athlete.models.endpoint import Endpoint
+from athlete.models.model import Model
 from athlete.runtimes.contract import Health, Plan, TurnRequest
 from athlete.store import Database
 from athlete.tools.base import Context
@@ -25,17 +28,29 @@ from athlete.tools.sandbox.sandbox import NoSandbox, Sandbox
 from athlete.tools.shell.shell import Shell
 
 MAX_RESULT_CHARS = 16_000
-_CAPABILITIES = ("streaming", "steering", "gates", "files", "images", "todos", "verification", "resume")
+_CAPABILITIES = (
+    "streaming",
+    "steering",
+    "gates",
+    "files",
+    "images",
+    "todos",
+    "verification",
+    "resume",
+    "compact",
+    "undo",
+)
 
 
 class NativeRuntime:
     name = "native"
 
-    def __init__(self, settings: Settings, db: Database, workspace: Workspace, model: Model) -> None:
+    def __init__(self, settings: Settings, db: Database, workspace: Workspace) -> None:
         self._settings = settings
         self._db = db
         self._workspace = workspace
-        self._model = model
+        self._endpoint = Endpoint(settings)
+        self._edits = Edits(db, workspace)
         self._secrets = settings.secrets()
         self._registry = Registry(CORE_TOOLS, read_only=workspace.read_only)
         self._sandbox, self._protection = _protection(settings, workspace)
@@ -50,7 +65,9 @@ class NativeRuntime:
             ReadOnlyMode() if self._workspace.read_only else PlanFirst(session),
             Approvals(session, ask=settings.approvals == "ask"),
             Verification(session, self._workspace),
+            KeepEdits(session, self._edits),
         ]
+        models = self._models(turn)
         context = functools.partial(
             Context,
             boundary=boundary,
@@ -58,12 +75,12 @@ class NativeRuntime:
             listener=listener,
             secrets=self._secrets,
             set_todos=session.set_todos,
-            result_chars=min(MAX_RESULT_CHARS, settings.context_tokens // 3),
+            result_chars=min(MAX_RESULT_CHARS, models[0].window // 3),
         )
         system = system_prompt(
             boundary, self._secrets, sandboxed=shell.has_sandbox, room_chars=settings.context_tokens // 2
         )
-        asker = Asker(self._model, session, system, self._registry.schemas, settings.context_tokens)
+        asker = Asker(models, session, system, lambda: self._registry.schemas, listener)
         calls = CallRunner(session, self._registry, rules, context)
         try:
             end = await Loop(settings, session, asker, calls, rules, turn.inputs, listener).run()
@@ -73,18 +90,31 @@ class NativeRuntime:
         return end
 
     async def read_back(self, turn: TurnRequest) -> End | None:
-        last = Checkpoint.read(self._db, turn.session).turn
-        return last.end if last and last.id == turn.id else None
+        return TurnState.read(self._db, turn.id).end
+
+    async def compact(self, request: TurnRequest, listener: Listener) -> Notice:
+        asker = Asker(self._models(request), Session(self._db, request.session, request.id), "", list, listener)
+        try:
+            return Notice("compacted" if await asker.compact_all() else "nothing_to_compact")
+        except ModelError as error:
+            return Notice("compact_failed", {"detail": str(error)})
+
+    async def undo(self, session: str, turn: int | None, key: str) -> Undone:
+        return await self._edits.undo(session, turn, key)
 
     def plan(self, session: str) -> Plan:
         return Plan(Checkpoint.read(self._db, session).todos, list(Changes(self._db, session).pending()))
 
     def health(self) -> Health:
         roots = tuple(map(str, self._workspace.roots))
-        return Health(self._model.name, _CAPABILITIES, self._protection, roots, self._problem)
+        return Health(self._settings.model, _CAPABILITIES, self._protection, roots, self._problem)
 
     async def close(self) -> None:
-        await self._model.close()
+        await self._endpoint.close()
+
+    def _models(self, turn: TurnRequest) -> list[Model]:
+        names = dict.fromkeys(filter(None, [turn.model or self._settings.model, self._settings.fallback_model]))
+        return list(map(self._endpoint.model, names))
 
 
 def _protection(settings: Settings, workspace: Workspace) -> tuple[Sandbox | None, str]:

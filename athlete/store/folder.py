@@ -31,6 +31,11 @@ class StateFolder:
     def database(self) -> Path:
         return self.path / "state.db"
 
+    @property
+    def versions(self) -> Path:
+        """Files as they were before and after an edit, by the hash of their content."""
+        return self.path / "versions"
+
     def outgoing(self, channel: str, chat: str) -> Path:
         """Copies of the files that wait to be sent."""
         return self.path / channel / "outgoing" / chat
@@ -38,11 +43,21 @@ class StateFolder:
     def pid_file(self, channel: str) -> Path:
         return self.path / channel / "service.pid"
 
+    def terminal_pid_file(self, chat: str) -> Path:
+        return self.path / "terminal" / f"{chat}.pid"
+
+    def pid_files(self) -> list[Path]:
+        return sorted(self.path.glob("*/*.pid"))
+
     def session_lock(self, session: str) -> Path:
         return self.path / "locks" / session
 
     def received(self, person: str) -> Path:
         return self.path / "people" / person / "received"
+
+    def sent(self, person: str) -> Path:
+        """Files that were sent to a terminal."""
+        return self.path / "people" / person / "sent"
 
     def results(self, person: str) -> Path:
         return self.path / "people" / person / "results"

@@ -9,8 +9,11 @@ CREATE TABLE offsets (
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
     person TEXT NOT NULL,
-    created_at REAL NOT NULL
+    created_at REAL NOT NULL,
+    used_at REAL,  -- when its last turn began; null before the first, and after a reset
+    model TEXT NOT NULL DEFAULT ''
 );
+CREATE INDEX sessions_by_person ON sessions (person, used_at);
 CREATE TABLE peers (
     id TEXT PRIMARY KEY,
     channel TEXT NOT NULL,
@@ -29,9 +32,6 @@ CREATE TABLE turns (
     position INTEGER NOT NULL,
     started_at REAL NOT NULL,
     resumes INTEGER NOT NULL DEFAULT 0,
-    requests INTEGER NOT NULL DEFAULT 0,
-    input_tokens INTEGER,
-    output_tokens INTEGER,
     outcome TEXT,
     result TEXT
 );
@@ -44,7 +44,7 @@ CREATE TABLE receipts (
     version TEXT NOT NULL,
     message TEXT NOT NULL,
     position INTEGER NOT NULL,
-    state TEXT NOT NULL,  -- waiting, verdict, later, paused, taken or done
+    state TEXT NOT NULL,  -- waiting, verdict, errand, later, paused, taken or done
     session TEXT NOT NULL REFERENCES sessions,
     input INTEGER,  -- the first receipt of the input that this one is a piece of
     open_until REAL NOT NULL,  -- until when another piece may follow
@@ -84,6 +84,27 @@ CREATE TABLE pieces (
     doubts INTEGER NOT NULL DEFAULT 0,  -- sends that may have arrived
     PRIMARY KEY (delivery, number)
 );
+CREATE TABLE requests (
+    session TEXT NOT NULL REFERENCES sessions,
+    at REAL NOT NULL,
+    model TEXT NOT NULL,
+    seconds REAL NOT NULL,
+    input_tokens INTEGER,
+    output_tokens INTEGER,
+    cached_tokens INTEGER,
+    cache_write_tokens INTEGER,
+    total INTEGER NOT NULL  -- estimated where the endpoint reported no counts
+);
+CREATE INDEX requests_by_session ON requests (session);
+CREATE INDEX requests_by_time ON requests (at, total);
+CREATE TABLE tallies (
+    session TEXT NOT NULL REFERENCES sessions,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    seconds REAL NOT NULL,
+    PRIMARY KEY (session, kind, name)
+);
 CREATE TABLE gates (
     delivery INTEGER PRIMARY KEY REFERENCES deliveries,
     turn INTEGER NOT NULL REFERENCES turns,
@@ -108,6 +129,20 @@ CREATE TABLE checkpoints (
     session TEXT PRIMARY KEY,
     state TEXT NOT NULL
 );
+CREATE TABLE turn_states (
+    turn INTEGER PRIMARY KEY,
+    state TEXT NOT NULL
+);
+CREATE TABLE edits (
+    session TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    before TEXT NOT NULL,
+    after TEXT NOT NULL,
+    undone_by TEXT,
+    PRIMARY KEY (turn, path)
+);
+CREATE INDEX edits_by_session ON edits (session);
 CREATE TABLE changes (
     session TEXT NOT NULL,
     path TEXT NOT NULL,

@@ -1,12 +1,12 @@
-"""Renders Markdown as styled text. What only looks like markup, such as `List<T>` or `2*3*4`, stays as written."""
+"""Renders Markdown as styled text."""
 
 from __future__ import annotations
 
 import re
 from typing import TYPE_CHECKING
 
-from athlete.markup import MAX_NESTING, has_markup, parser
-from athlete.telegram.styled import FILLER, Styled
+from athlete import markup
+from athlete.telegram.styled import Styled
 
 if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Node
@@ -14,22 +14,14 @@ if TYPE_CHECKING:
 PHONE_COLUMNS = 36
 _WEB_LINK = re.compile(r"https?://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S{0,2000})?", re.IGNORECASE)
 _STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
-_ESCAPABLE = set("*_`~|#")
-# CommonMark sees no bold in `**注意：**这里`, where punctuation meets a word with no space. A filler there mends that.
-_CJK_EDGE = re.compile(r"(?<=[^\w\s*\\])(?=\*\*[\u3040-\u9fff])|(?<=[\u3040-\u9fff]\*\*)(?=[^\w\s*])")
 
 
 def render(source: str, out: Styled) -> None:
-    if not has_markup(source):
+    if (tokens := markup.parse(source)) is None:
         out.write(source)
         return
     from markdown_it.tree import SyntaxTreeNode
 
-    tokens = parser().parse(_CJK_EDGE.sub(FILLER, source))
-    inner = (child for token in tokens for child in token.children or ())
-    if any(token.level >= MAX_NESTING - 2 for token in (*tokens, *inner)):  # the parser drops what lies deeper
-        out.write(source)
-        return
     _Renderer(out, re.split(r"\r\n|\r|\n", source)).blocks(SyntaxTreeNode(tokens).children, "", "\n\n")
 
 
@@ -79,24 +71,18 @@ class _Renderer:
 
     def _inline(self, nodes: list[Node], *, linked: bool = False) -> None:
         out = self.out
-        for number, node in enumerate(nodes):
+        for node in nodes:
             start = out.length
             match node.type:
                 case "softbreak" | "hardbreak":
                     out.write("\n")
-                case "text_special":  # a backslash in a path or a pattern is no escape
-                    out.write(node.content if node.content in _ESCAPABLE else node.markup)
                 case "code_inline":
                     out.write(node.content)
                     if not linked:
                         out.mark(start, "code")
                 case "strong" | "em" | "s":
-                    literal = _is_literal(node, nodes[max(number - 1, 0) : number], nodes[number + 1 : number + 2])
-                    out.write(node.markup * literal)
                     self._inline(node.children, linked=linked)
-                    out.write(node.markup * literal)
-                    if not literal:
-                        out.mark(start, _STYLES[node.type])
+                    out.mark(start, _STYLES[node.type])
                 case "link" | "image":
                     self._link(node, linked)
                 case _:
@@ -150,14 +136,3 @@ class _Renderer:
 
 def _text(node: Node) -> str:
     return "".join(part.content for part in node.walk() if not part.is_nested and part.type != "image")
-
-
-def _is_literal(node: Node, before: list[Node], after: list[Node]) -> bool:
-    """`__init__`, `2*3*4`, `x**2 + y**2` and `*.py and src/*` are not emphasis."""
-    text = _text(node)
-    if node.markup == "__":
-        return text.isidentifier() and text.isascii()
-    left = before[0].content[-1:] if before and before[0].type == "text" else ""
-    right = after[0].content[:1] if after and after[0].type == "text" else ""
-    glued = re.fullmatch(r"[A-Za-z0-9)][A-Za-z0-9(]", left + text[:1]) and re.match(r"[A-Za-z0-9(]", right)
-    return node.markup[0] == "*" and bool(glued or (text.endswith("/") and (left == "/" or text[0] in "./")))

@@ -11,7 +11,6 @@ from typing import Any
 from athlete.text import utf16_length
 
 MAX_ENTITIES = 100
-FILLER = "\ufdd0"  # reserved by Unicode for a program's own use; it is never written
 _BREAKS = ("\n\n", "\n", "。", ". ", " ")
 
 
@@ -31,7 +30,7 @@ class Styled:
         self.length = 0
 
     def write(self, text: str) -> None:
-        self._parts.append(text := text.replace(FILLER, ""))
+        self._parts.append(text)
         self.length += len(text)
 
     def mark(self, start: int, kind: str, detail: str = "") -> None:

@@ -72,8 +72,11 @@ class Folder:
             self.rename(draft, name)
         except OSError:
             with contextlib.suppress(OSError):
-                os.unlink(self._at(draft), dir_fd=self._handle)
+                self.remove(draft)
             raise
+
+    def remove(self, name: str) -> None:
+        os.unlink(self._at(name), dir_fd=self._handle)
 
     def reclaim(self) -> None:
         """Make the folder writable for its owner again."""
@@ -113,3 +116,8 @@ def read(path: Path, limit: int) -> bytes:
 def write(path: Path, content: bytes) -> None:
     with opened(path.parent, create=True) as folder:
         folder.write(path.name, content)
+
+
+def remove(path: Path) -> None:
+    with opened(path.parent) as folder:
+        folder.remove(path.name)

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from athlete.host import in_thread
-from athlete.text import decode
+from athlete.text import decode, is_binary
 from athlete.tools import disk, tree
 from athlete.tools.base import Context, Result, Tool
 from athlete.tools.errors import ToolError
-from athlete.tools.text_files import MAX_BYTES, is_binary
+from athlete.tools.text_files import MAX_BYTES
 
 if TYPE_CHECKING:
     from regex import Pattern

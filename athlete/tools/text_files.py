@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-import codecs
 from dataclasses import dataclass
 
-from athlete.text import decode
+from athlete.text import decode, is_binary
 from athlete.tools.errors import ToolError
 
 MAX_BYTES = 32 * 2**20
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-
-
-def is_binary(data: bytes) -> bool:
-    return data.startswith(b"%PDF-") or (b"\0" in data[:8192] and not data.startswith(_WIDE_MARKS))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,8 @@
-"""A scripted Chat Completions endpoint that refuses a broken history, as real providers do."""
+"""A scripted model behind all three APIs. It refuses a broken history, as real providers do.
 
+Tests see each request in the form of Chat Completions, whichever API carried it."""
+
+import functools
 import inspect
 import itertools
 import json
@@ -10,10 +13,13 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from tests.support import anthropic_api, chat_api, responses_api
+from tests.support.chat_api import delta as delta
 from tests.support.waiting import changed, forever
 
 API_KEY = "dummy-model-key-0123456789"
 NOTHING_ASKED = "Nothing was asked."
+APIS = {"/v1/chat/completions": chat_api, "/v1/responses": responses_api, "/v1/messages": anthropic_api}
 
 
 @dataclass
@@ -22,6 +28,8 @@ class Reply:
     calls: list = field(default_factory=list)
     extra: dict = field(default_factory=dict)
     finish: str | None = None
+    thought: str = ""
+    """Reasoning, which each API signs and demands back in its own way."""
     pause: object = None
     """Awaited after the first half of the text has been streamed."""
 
@@ -31,11 +39,13 @@ class Refusal:
     status: int
     message: str
     headers: dict = field(default_factory=dict)
+    body: object = None
+    """In place of the usual one."""
 
 
 @dataclass
 class Raw:
-    """Server-sent events, exactly as given."""
+    """Server-sent events, exactly as given. Bytes go out as they are, and an awaitable is a pause."""
 
     events: list
 
@@ -44,6 +54,8 @@ class Raw:
 class Request:
     body: dict
     headers: dict
+    wire: dict
+    """As it was sent."""
     at: float = field(default_factory=time.monotonic)
     abandoned: bool = False
 
@@ -109,7 +121,7 @@ async def hang(_):
 
 
 def flaw(messages):
-    unanswered = set()
+    unanswered, ids = set(), set()
     if [message["role"] for message in messages].count("system") != 1 or messages[0]["role"] != "system":
         return "there must be one system message, first"
     if len(messages) < 2 or messages[1]["role"] != "user":
@@ -123,13 +135,20 @@ def flaw(messages):
         if unanswered:
             break
         for call in message.get("tool_calls", []):
+            if call["id"] in ids or not re.fullmatch(r"[\w-]{1,64}", call["function"]["name"], re.ASCII):
+                return "a call's id is repeated, or its name is not valid"
+            ids.add(call["id"])
             unanswered.add(call["id"])
             try:
-                json.loads(call["function"]["arguments"]).keys()
+                json.dumps(
+                    dict(json.loads(call["function"]["arguments"]).items()), allow_nan=False, ensure_ascii=False
+                ).encode()
             except (ValueError, AttributeError):
                 return "a call's arguments are not a JSON object"
         if not unanswered and not _text(message).strip():
             return f"a message from the {message['role']} is empty"
+    if messages[-1]["role"] == "assistant" and not unanswered:
+        return "the conversation must not end with the assistant"
     return "a tool call has no tool message" if unanswered else None
 
 
@@ -139,11 +158,15 @@ class ModelServer:
         self.flaws = []
         self.brain = echo
         """Answers once the script has run out."""
+        self.summariser = "The notes."
+        """Answers a request that has no tools."""
+        self.summaries = []
         self.window_chars = 2_000_000
         self._script = deque()
         self._ids = itertools.count(1)
         self.app = web.Application(client_max_size=2**28)
-        self.app.router.add_post("/v1/chat/completions", self._complete)
+        for path, api in APIS.items():
+            self.app.router.add_post(path, functools.partial(self._complete, api))
 
     def script(self, *replies):
         """Each is a text, a `Reply`, a `Refusal`, a `Raw`, or a function of the request that gives one."""
@@ -153,55 +176,49 @@ class ModelServer:
     def last(self):
         return self.requests[-1]
 
-    async def _complete(self, http):
-        request = Request(await http.json(), dict(http.headers))
-        self.requests.append(request)
+    async def _complete(self, api, http):
+        wire = await http.json()
+        try:
+            request = Request(api.read(wire, http.headers), dict(http.headers), wire)
+            assert not (problem := flaw(request.messages)), problem
+        except (AssertionError, KeyError) as refusal:
+            self.flaws.append(repr(refusal))
+            return web.json_response(api.error(400, repr(refusal)), status=400)
+        (self.requests if request.tools else self.summaries).append(request)
         changed()
         try:
-            reply = await self._think(request)
+            reply = await self._think(api, request)
             if isinstance(reply, Refusal):
-                body = {"error": {"message": reply.message}}
+                body = reply.body or api.error(reply.status, reply.message)
                 return web.json_response(body, status=reply.status, headers=reply.headers)
             response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
             await response.prepare(http)
-            async for event in self._events(request, reply):
-                await response.write(f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
+            for event in reply.events if isinstance(reply, Raw) else self._events(api, request, reply):
+                await (event if inspect.isawaitable(event) else response.write(_encoded(event)))
             return response
         except BaseException:
             request.abandoned = True
             changed()
             raise
 
-    async def _think(self, request):
-        if problem := flaw(request.messages):
-            self.flaws.append(problem)
-            return Refusal(400, problem)
+    async def _think(self, api, request):
         if request.chars > self.window_chars:
-            return Refusal(400, f"This model's maximum context length is {self.window_chars // 4} tokens.")
-        reply = self._script.popleft() if self._script else self.brain
+            return Refusal(400, api.OVERFLOW.format(sent=request.chars // 4, limit=self.window_chars // 4))
+        reply = self.summariser if not request.tools else self._script.popleft() if self._script else self.brain
         while callable(reply) or inspect.isawaitable(reply):
             reply = reply(request) if callable(reply) else await reply
         return Reply(reply) if isinstance(reply, str) else reply
 
-    async def _events(self, request, reply):
-        if isinstance(reply, Raw):
-            for event in reply.events:
-                yield event
-            return
-        half = len(reply.text) // 2
-        yield delta(role="assistant", content=reply.text[:half], **reply.extra)
-        if reply.pause:
-            await reply.pause
-        yield delta(content=reply.text[half:])
-        for index, (name, arguments) in enumerate(reply.calls):
-            arguments = arguments if isinstance(arguments, str) else json.dumps(arguments)
-            opening = {"id": f"call{next(self._ids)}", "function": {"name": name, "arguments": arguments[:5]}}
-            yield delta(tool_calls=[{"index": index, **opening}])
-            yield delta(tool_calls=[{"index": index, "function": {"arguments": arguments[5:]}}])
-        yield {"choices": [{"delta": {}, "finish_reason": reply.finish or ("tool_calls" if reply.calls else "stop")}]}
-        yield {"choices": [], "usage": {"prompt_tokens": request.chars // 4, "completion_tokens": 10}}
-        yield "[DONE]"
+    def _events(self, api, request, reply):
+        calls = [
+            (f"call{next(self._ids)}", name, arguments if isinstance(arguments, str) else json.dumps(arguments))
+            for name, arguments in reply.calls
+        ]
+        return filter(None, api.events(reply, calls, request.body["model"], request.chars // 4))
 
 
-def delta(**fields):
-    return {"choices": [{"index": 0, "delta": fields}]}
+def _encoded(event):
+    if isinstance(event, bytes):
+        return event
+    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()

@@ -19,6 +19,12 @@ ATHLETE = os.environ.get("ATHLETE_UNDER_TEST") or str(Path(sys.executable).with_
 OWNER, OTHER, STRANGER = 1001, 1002, 6666
 
 
+async def _end(process):
+    with contextlib.suppress(ProcessLookupError):
+        process.kill()
+    await process.wait()
+
+
 class Stage:
     def __init__(self, folder, channel="telegram"):
         self.home = folder.resolve() / "home"
@@ -89,9 +95,7 @@ class Stage:
         reading = asyncio.create_task(self._read(process))
 
         async def end():
-            with contextlib.suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
+            await _end(process)
             await reading
 
         self._cleanup.push_async_callback(end)
@@ -109,6 +113,22 @@ class Stage:
         process = await self.spawn(*arguments)
         await asyncio.wait_for(process.reading, 25)
         return await process.wait(), self.log[seen:]
+
+    async def command_line(self, *arguments):
+        """A command with its three streams apart, not yet waited for."""
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            ATHLETE, *arguments, cwd=self.project, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe
+        )
+        self._cleanup.push_async_callback(_end, process)
+        return process
+
+    async def cli(self, *arguments, piped=b""):
+        """Its exit status, output and errors."""
+        process = await self.command_line(*arguments)
+        out, errors = await asyncio.wait_for(process.communicate(piped), 25)
+        self.log += errors.decode()
+        return process.returncode, out.decode(), errors.decode()
 
     async def start(self, **settings):
         self.configure(**settings)

@@ -10,10 +10,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
+import socksio
 
 from athlete.errors import SetupError
 
-_BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+FAILURES = (httpx.HTTPError, socksio.SOCKSError)
+"""httpx lets the latter through when a SOCKS proxy hangs up."""
+_BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError, socksio.SOCKSError)
 
 
 def client_options(url: str, proxy: str | None = None) -> dict[str, Any]:
@@ -34,7 +37,7 @@ def proxy_for(url: str, chosen: str | None = None) -> str | None:
 
 
 def never_sent(error: BaseException | None) -> bool:
-    return isinstance(error, _BEFORE_SENDING) or type(error).__module__.startswith("socksio")
+    return isinstance(error, _BEFORE_SENDING)
 
 
 def _is_loopback(url: str) -> bool:

@@ -1,5 +1,6 @@
 """What is particular to Feishu. The behaviour that it shares with Telegram is tested on both."""
 
+import base64
 import json
 import signal
 import sqlite3
@@ -123,6 +124,73 @@ async def test_a_late_stop_never_ends_a_newer_task_and_covers_an_older_one(bot):
     await bot.shown("only after your /stop")
     assert "arrived late" in bot.texts()[0]
     assert not bot.model.last.abandoned
+
+
+async def test_a_late_stop_spares_what_was_steered_resumed_or_queued_after_it(bot):
+    bot.model.script(hang, hang, hang)
+    await bot.start(language="en")
+    bot.say("first")
+    await bot.asked()
+    await bot.ask("/later second")
+    late = [bot.feishu.message(OWNER, text) for text in ("/stop", "/stop", "/later clear")]
+    bot.say("and this")
+    await bot.asked(2)
+    bot.feishu.push(late[0])
+    await bot.shown("arrived late")
+    await bot.ask("/stop")
+    await bot.ask("/later resume")
+    await bot.asked(3)
+    await bot.ask("/later third")
+    bot.feishu.push(late[1])
+    bot.feishu.push(late[2])
+    await bot.shown("dropped: 0")
+    assert len(bot.showing("arrived late")) == 2
+    assert not bot.model.last.abandoned
+
+
+async def test_work_waits_for_a_history_that_fails_at_first(bot):
+    bot.model.script(hang)
+    await bot.start(language="en")
+    bot.say("go")
+    await bot.asked()
+    await bot.stop(signal.SIGKILL)
+    bot.feishu.message(OWNER, "/stop")
+    bot.feishu.message(OWNER, "ping-first")
+    bot.say("ping-second")
+    bot.feishu.fail("history", bad_gateway, bad_gateway)
+    await bot.start()
+    await bot.shown("pong-first pong-second")
+
+
+async def test_a_socks_proxy_that_hangs_up_loses_nothing(bot):
+    async with Proxy(bot.feishu_port) as proxy:
+        bot.env["ALL_PROXY"] = f"socks5://127.0.0.1:{proxy.port}"
+        await bot.start(feishu_api_base_url=f"http://{HOST}")
+
+        def cut(_):
+            proxy.hang_ups = 3
+            for client in proxy.clients:
+                client.close()
+            return "The answer."
+
+        bot.model.script(cut)
+        assert await bot.ask("go") == "The answer."
+        await bot.ping()
+
+
+async def test_a_proxy_password_is_decoded_for_the_socket(bot):
+    async with Proxy(bot.feishu_port) as proxy:
+        bot.env["ALL_PROXY"] = f"http://me:p%40s%2Fs@127.0.0.1:{proxy.port}"
+        await bot.start(feishu_api_base_url=f"http://{HOST}")
+        assert base64.b64encode(b"me:p@s/s") in proxy.traffic.partition(b"ONNECT")[2]
+
+
+async def test_a_missing_upload_scope_does_not_hold_up_the_answer(bot):
+    (bot.project / "a.txt").write_text("a")
+    bot.feishu.broken["upload"] = refusal(99991672)
+    bot.model.script(use(("send_file", {"path": "a.txt"})), "Here.")
+    await bot.start(language="en")
+    assert await bot.ask("go") == "(a.txt has not gone out yet. I keep trying.)\n\nHere."
 
 
 async def test_it_reconnects_through_hanging_discovery_refusals_and_lost_pongs(bot):
@@ -324,6 +392,28 @@ def test_what_feishu_would_swallow_is_escaped_outside_code():
     assert card["body"]["elements"][0]["content"] == (
         "**a** List&#60;T> &#33;[alt](https://example.com/a.png) `Map<K>` &#95;&#95;init__\n\n```\n<div>\n```"
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "`List<Person>`",
+        "`a\n<T>`",
+        f"`{'x' * 600}<T>`",
+        "**See** https://example.com/__init__.py",
+        "```\n<Person />\n```",
+    ],
+)
+def test_code_and_addresses_are_left_as_they_are(text):
+    [(_, card)] = next(forms(text))
+    assert card["body"]["elements"][0]["content"] == text
+
+
+def test_a_long_fence_in_a_list_is_reopened_too():
+    source = "- item\n\n  ```sh\n" + "  echo <T>\n" * 4000 + "  ```\n- last"
+    texts = [card["body"]["elements"][0]["content"] for _, card in next(forms(source))]
+    assert all(text.count("```") in (0, 2) for text in texts)
+    assert "".join(texts).count("echo <T>") == 4000 and texts[-1].endswith("- last")
 
 
 def test_a_long_block_is_split_with_its_fence_reopened():

@@ -14,7 +14,7 @@ import httpx
 
 from athlete import net
 from athlete.feishu import errors, sdk
-from athlete.gateway.channel import MaybeDelivered, Retry, TooLarge
+from athlete.gateway.channel import MaybeDelivered, NeedsOwner, Retry, TooLarge
 from athlete.text import one_line
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ Json = dict[str, Any]
 MAX_DOWNLOAD = 100 * 2**20
 TOKEN_MARGIN = 300  # seconds before a token expires at which it is replaced
 DISCOVERY_SECONDS = 10
+_CARD_AS_SENT = "user_card_content"  # or else a card reads as a request to upgrade the client
 
 
 class Api:
@@ -72,13 +73,15 @@ class Api:
 
     async def message(self, message: str) -> list[sdk.Message]:
         """It, and after it any messages that it forwards."""
-        data = await self._data(sdk.GetMessageRequest.builder().message_id(message).build(), "im:message:readonly")
+        request = sdk.GetMessageRequest.builder().message_id(message).card_msg_content_type(_CARD_AS_SENT).build()
+        data = await self._data(request, "im:message:readonly")
         return [sdk.Message(item) for item in data.get("items") or []]
 
     async def history(self, chat: str, since: int, page: str) -> tuple[list[sdk.Message], str]:
         """One page of a chat from a time in seconds, oldest first, and the next page's token if there is one."""
         builder = sdk.ListMessageRequest.builder().container_id_type("chat").container_id(chat)
         builder = builder.start_time(str(since)).sort_type("ByCreateTimeAsc").page_size(50)
+        builder = builder.card_msg_content_type(_CARD_AS_SENT)
         data = await self._data((builder.page_token(page) if page else builder).build(), "im:message:readonly")
         next_page = data["page_token"] if data.get("has_more") else ""
         return [sdk.Message(item) for item in data.get("items") or []], next_page
@@ -135,7 +138,7 @@ class Api:
                     body += chunk
                     if len(body) > MAX_DOWNLOAD:
                         raise TooLarge("over 100 MB")
-        except httpx.HTTPError as error:
+        except net.FAILURES as error:
             raise (Retry if net.never_sent(error) else MaybeDelivered)(f"{type(error).__name__}: {error}") from None
         return response, bytes(body)
 
@@ -144,11 +147,9 @@ class Api:
             return
         reset = response.headers.get("x-ogw-ratelimit-reset", "")
         error = errors.sort(answer["code"], one_line(str(answer.get("msg")), 200), response.status_code, reset, scope)
-        if isinstance(error, errors.NeedsOwner):
-            if str(error) not in self._explained:
-                self._explained.add(str(error))
-                log.error("feishu: %s", error)
-            error.logged = True
+        if isinstance(error, NeedsOwner) and str(error) not in self._explained:
+            self._explained.add(str(error))
+            log.error("feishu: %s", error)
         raise error
 
 
@@ -156,6 +157,8 @@ def _answer(response: httpx.Response, body: bytes) -> Json:
     with contextlib.suppress(ValueError):
         if isinstance(answer := json.loads(body), dict) and isinstance(answer.get("code"), int):
             return answer
+    if response.status_code == 413:
+        raise TooLarge("HTTP 413")
     raise (MaybeDelivered if response.is_success else Retry)(
         f"HTTP {response.status_code} without an answer from Feishu"
     )

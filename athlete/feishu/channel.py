@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 import uuid
 from pathlib import Path
 
@@ -76,7 +77,7 @@ class FeishuChannel:
             kind, content = await asyncio.to_thread(outbound.content, piece, envelope.preface)
         key = uuid.uuid5(uuid.NAMESPACE_OID, f"{envelope.chat}/{envelope.key}")
         sent = await self._api.send(envelope.chat, kind, content, str(key))
-        return inbound.position(sent.create_time, by_user=False)
+        return inbound.position(sent.create_time or time.time_ns() // 10**6, by_user=False)
 
     async def acknowledge(self, message: Inbound) -> None:
         await self._api.react(message.id, "OnIt")

@@ -60,7 +60,7 @@ def _post(body: Json, content: Content) -> str:
     # Both versions are walked, since each may hold a file that the other lacks.
     older, newer = lines(post.get("content") or []), lines(post.get("content_v2") or [])
     notes = []
-    for file in [*body.get("files", []), *post.get("files", [])]:
+    for file in [*(body.get("files") or []), *(post.get("files") or [])]:
         if file.get("is_folder"):
             content.unsupported = "folder"
             notes.append(f"[folder {file.get('file_name')}]")
@@ -73,10 +73,10 @@ def _element(element: Json, content: Content) -> str:
     text = str(element.get("text") or "")
     match element.get("tag"):
         case "text":
-            return text
+            return f"~~{text}~~" if "lineThrough" in (element.get("style") or []) else text  # it reverses the sense
         case "md":
             return re.sub(
-                r"!\[[^\]]*\]\((img_[\w-]+)\)", lambda match: content.attach("image", match[1], "image"), text
+                r"!\[[^\]\[]*\]\((img_[\w-]+)\)", lambda match: content.attach("image", match[1], "image"), text
             )
         case "a":
             return text if text == element.get("href") else f"{text} ({element.get('href')})"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from athlete.gateway.channel import ChannelError, Permanent, Reformat, Retry, TooLarge
+from athlete.gateway.channel import ChannelError, NeedsOwner, Permanent, Reformat, Retry, TooLarge
 
-STALE_TOKEN = {99991661, 99991663}
+STALE_TOKEN = {99991661, 99991663, 99991664, 99991665, 99991666, 99991668}
 CREDENTIALS = (
     "Feishu rejected ATHLETE_FEISHU_APP_ID or ATHLETE_FEISHU_APP_SECRET. Copy them again from the developer console."
 )
@@ -26,10 +26,6 @@ _OWNER_MUST_FIX = {
 _PASSING = {99991400, 230020, 230049, 232096, *STALE_TOKEN}
 _REFORMAT = {230001, 230025, 230099, 234011, 234039}
 _TOO_LARGE = {234006, 234037}
-
-
-class NeedsOwner(Retry):
-    """It will keep failing until the owner acts, and then what is queued goes out."""
 
 
 def sort(code: int, message: str, status: int, reset: str, scope: str) -> ChannelError:

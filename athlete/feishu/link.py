@@ -11,7 +11,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 from urllib.parse import parse_qs, urlsplit
 
-import httpx
 import tenacity
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidStatus, WebSocketException
@@ -29,13 +28,11 @@ STEADY_SECONDS = 10  # a connection that ends sooner counts as a failure, so tha
 LONGEST_BACKOFF = 60
 FRAGMENT_SECONDS = 5
 MAX_FRAME = 16 * 2**20
-_FAILURES = (OSError, WebSocketException, httpx.HTTPError, ValueError, KeyError)
+_FAILURES = (OSError, WebSocketException, *net.FAILURES, ValueError, KeyError)
 
 
 class Events(Protocol):
     def connected(self) -> None: ...
-
-    def unreachable(self) -> None: ...
 
     async def receive(self, event: dict[str, Any]) -> None:
         """The event is acknowledged once this returns."""
@@ -57,7 +54,6 @@ class Link:
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
         self._note(state.outcome.exception() if state.outcome else None)
-        self._events.unreachable()
         longest = min(max(self._config["ReconnectInterval"], 1), LONGEST_BACKOFF)
         return tenacity.wait_exponential_jitter(initial=0.2, max=longest, jitter=0.2)(state)
 
@@ -74,8 +70,9 @@ class Link:
         url = await self._discover()
         service = int(parse_qs(urlsplit(url).query)[sdk.const.SERVICE_ID][0])
         options: dict[str, Any] = {"ssl": net.certificates()} if url.startswith("wss") else {}
-        if proxy := net.proxy_for(url.replace("ws", "http", 1)):
-            proxy = proxy.replace("socks5://", "socks5h://")  # the proxy resolves the name, as it does for httpx
+        proxy = net.proxy_for(url.replace("ws", "http", 1))
+        if proxy and not proxy.startswith("https"):
+            options["sock"], proxy = await _tunnel(proxy, url), None
         async with connect(url, proxy=proxy, max_size=MAX_FRAME, close_timeout=1, **options) as socket:
             log.info("feishu: listening as %s", self._api.app_id)
             self._has_connected, self._connection.problem = True, ""
@@ -152,6 +149,19 @@ class Link:
             self._fragments[key] = now, parts
             return None
         return b"".join(part for _, part in sorted(parts.items()))
+
+
+async def _tunnel(proxy: str, url: str) -> Any:
+    """websockets has tunnels of its own, but sends a password such as `p%40ss` without decoding it."""
+    import python_socks
+    from python_socks.async_.asyncio import Proxy
+
+    parts = urlsplit(url)
+    through = Proxy.from_url(proxy.replace("socks5h://", "socks5://"), rdns=True)
+    try:
+        return await through.connect(parts.hostname or "", parts.port or (443 if parts.scheme == "wss" else 80), 10)
+    except (python_socks.ProxyError, EOFError) as error:
+        raise ConnectionError(f"the proxy failed: {error}") from None
 
 
 async def _within(seconds: float, receive: Callable[[], Awaitable[Any]]) -> Any:

@@ -12,7 +12,7 @@ import tenacity
 
 from athlete.feishu import inbound, sdk
 from athlete.feishu.api import Api
-from athlete.gateway.channel import ChannelError, Inbound, Intake, Offset
+from athlete.gateway.channel import ChannelError, Inbound, Intake, NeedsOwner, Offset, Permanent
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +41,6 @@ class Receiver:
         if not chats:
             self._intake.caught_up()
 
-    def unreachable(self) -> None:
-        self._intake.caught_up()
-
     def close(self) -> None:
         for task in self._behind.values():
             task.cancel()
@@ -58,7 +55,11 @@ class Receiver:
             return
         if not message:
             return
-        if task := self._behind.get(message.chat):
+        if (task := self._behind.get(message.chat)) and task.done():  # it gave up, and Feishu seems to be back
+            first = self._intake.known_chats()[message.chat]
+            task = self._behind[message.chat] = asyncio.create_task(self._catch_up(message.chat, first))
+            self._hold_until = time.monotonic() + HOLD_SECONDS
+        if task:
             await asyncio.wait([task], timeout=max(self._hold_until - time.monotonic(), 0))
         # While there is a gap before this message, the offset must not move past the gap.
         await self._intake.receive(
@@ -70,15 +71,19 @@ class Receiver:
             retry=tenacity.retry_if_exception_type((ChannelError, sqlite3.Error, OSError)),
             wait=tenacity.wait_exponential(),
             stop=tenacity.stop_after_attempt(ATTEMPTS),
-            before_sleep=lambda _: self._tried(chat),
+            before_sleep=lambda state: self._note(chat, state),
             reraise=True,
         )
         try:
             await retrying(self._read_history, chat, inbound.milliseconds(first_position))
             del self._behind[chat]
         except (ChannelError, sqlite3.Error, OSError) as failure:
-            log.warning("feishu: could not look for missed messages, and will at the next connection: %s", failure)
+            log.warning("feishu: could not look for missed messages, and will at the next message: %s", failure)
         self._tried(chat)
+
+    def _note(self, chat: str, state: tenacity.RetryCallState) -> None:
+        if state.outcome and isinstance(state.outcome.exception(), NeedsOwner | Permanent):  # no use in waiting
+            self._tried(chat)
 
     def _tried(self, chat: str) -> None:
         self._untried.discard(chat)

@@ -128,8 +128,6 @@ class Connection:
 class ChannelError(Exception):
     """Its kind tells the gateway what to do next."""
 
-    logged = False
-
 
 class Retry(ChannelError):
     """Nothing was delivered. `after` is a wait that the platform demands, in seconds."""
@@ -137,6 +135,10 @@ class Retry(ChannelError):
     def __init__(self, reason: str, after: float = 0) -> None:
         super().__init__(reason)
         self.after = after
+
+
+class NeedsOwner(Retry):
+    """It will keep failing until the owner acts. The channel has logged how."""
 
 
 class MaybeDelivered(ChannelError):
@@ -168,7 +170,7 @@ class Intake(Protocol):
         """Once this returns, and not before, the messages may be confirmed to the platform."""
 
     def caught_up(self) -> None:
-        """What was sent while the service was down has been handed over, or cannot be had for now."""
+        """What was sent while the service was down has been handed over."""
 
     async def pause(self, chat: str) -> bool:
         """Wait until all is answered and delivered, or a gate is open. True for a gate."""

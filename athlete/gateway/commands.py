@@ -49,7 +49,7 @@ def _open_gate(chat: Chat) -> OpenGate | None:
 
 def _stop(chat: Chat, message: Inbound, _: str) -> Handled:
     running = chat.turns.open()
-    turn = running if running and running.position <= message.position else None
+    turn = running if running and chat.inbox.newest_taken() <= message.position else None
     if turn:
         chat.turns.end(turn, End("stopped"))
         log.info("%s: session %s: turn %d ended: stopped", chat.peer.id, turn.session, turn.id)
@@ -76,11 +76,11 @@ def _later(chat: Chat, message: Inbound, rest: str) -> Handled:
     if not (queued := chat.inbox.all("later", "paused")):
         return Handled(chat.words("later_empty"))
     if action == "resume":
-        chat.inbox.resume_later()
+        chat.inbox.resume_later(message.position)
         return Handled(chat.words("later_resumed", count=len(queued)))
     if action == "clear":
-        chat.inbox.clear_later()
-        return Handled(chat.words("later_cleared", count=len(queued)))
+        chat.inbox.clear_later(message.position)
+        return Handled(chat.words("later_cleared", count=len(queued) - len(chat.inbox.all("later", "paused"))))
     lines = [f"{number}. {inputs.label(pieces)}" for number, pieces in enumerate(queued, 1)]
     if paused := sum(pieces[0].state == "paused" for pieces in queued):
         lines.append(chat.words("paused", count=paused))

@@ -12,7 +12,16 @@ from typing import Any, Literal
 
 import tenacity
 
-from athlete.gateway.channel import PROGRESS, ChannelError, Envelope, MaybeDelivered, Permanent, Reformat, Retry
+from athlete.gateway.channel import (
+    PROGRESS,
+    ChannelError,
+    Envelope,
+    MaybeDelivered,
+    NeedsOwner,
+    Permanent,
+    Reformat,
+    Retry,
+)
 from athlete.gateway.chat import Chat
 from athlete.gateway.outbox import Delivery, StoredPiece
 from athlete.text import one_line
@@ -78,9 +87,9 @@ class Courier:
             seconds = REST_SECONDS
         if self._lane == "text":  # then all is down, and the chat may as well stay in order
             self._chat.file_is_stuck = False
-        elif state.attempt_number > policy.max_retries or isinstance(error, MaybeDelivered):
+        elif state.attempt_number > policy.max_retries or isinstance(error, MaybeDelivered | NeedsOwner):
             self._chat.file_is_stuck = not self._problems["text"]
-        if str(error) != self._problems[self._lane] and not getattr(error, "logged", False):
+        if str(error) != self._problems[self._lane] and not isinstance(error, NeedsOwner):
             log.warning("%s: sending failed and will be retried: %s", self._chat.peer.id, error)
         self._problems[self._lane] = str(error)
         self._chat.bell.ring()
@@ -98,6 +107,8 @@ class Courier:
             await asyncio.wait([self.after])
         elif not (delivery := self._next()):
             self._problems[self._lane] = ""
+            if self._lane == "files" and not chat.outbox.oldest("file"):
+                chat.file_is_stuck = False
             await chat.bell.wait()
         elif delivery.kind in PROGRESS and self._policy.is_rationed and (pause := self._pace()) is not None:
             await chat.bell.wait(pause)
@@ -148,7 +159,7 @@ class Courier:
         async with self.sending:
             # Stored beforehand: after a crash in mid-send, nobody knows whether it arrived.
             outbox.set_doubts(delivery, piece, piece.doubts + 1)
-            self._doubts = piece.doubts + 1 if self._can_repeat(delivery) else 0
+            self._doubts = piece.doubts + 1 if self._can_repeat(piece) else 0
             if delivery.kind not in PROGRESS:
                 await chat.db.flush()
                 if not outbox.piece(delivery):  # dropped by /stop meanwhile
@@ -182,8 +193,9 @@ class Courier:
         finally:
             upload.cancel()
 
-    def _can_repeat(self, delivery: Delivery) -> bool:
-        return not 0 <= time.time() - delivery.created_at < self._policy.drops_repeats_for
+    def _can_repeat(self, piece: StoredPiece) -> bool:
+        since_first_doubt = time.time() - piece.doubted_at if piece.doubts else 0
+        return not 0 <= since_first_doubt < self._policy.drops_repeats_for
 
     def _envelope(self, delivery: Delivery, piece: StoredPiece) -> Envelope:
         words = self._chat.words
@@ -192,7 +204,7 @@ class Courier:
         file = self._chat.outbox.message(passed.id).file if passed else None
         notes = [
             words("file_pending", name=file.name) if file else "",
-            words("repeat") if piece.doubts and self._can_repeat(delivery) else "",
+            words("repeat") if piece.doubts and self._can_repeat(piece) else "",
             words("late", request=delivery.request) if late and delivery.kind == "answer" and piece.is_first else "",
         ]
         key = f"{delivery.created_at}/{delivery.id}/{piece.number}"

@@ -14,6 +14,8 @@ from athlete.gateway.worker import Worker
 
 log = logging.getLogger(__name__)
 
+CATCH_UP_SECONDS = 8  # then work goes on without the backlog, which may hold a /stop
+
 
 class Gateway:
     def __init__(self, service: Service) -> None:
@@ -33,6 +35,7 @@ class Gateway:
                 "%s is empty, so nobody is admitted. Write to the bot to see your id here.",
                 self._policy.allow_list_setting,
             )
+        asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self.caught_up)
         try:
             async with self._tasks:
                 for peer in self._sessions.known():

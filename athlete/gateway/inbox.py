@@ -85,7 +85,7 @@ class Inbox:
         """The oldest input in a state; given a session, only one from it or from after a position in the chat."""
         return self._select(
             "state = ?2 AND input = (SELECT input FROM receipts WHERE peer = ?1 AND state = ?2 "
-            "AND (?3 IS NULL OR session = ?3 OR position > ?4) ORDER BY input LIMIT 1) ORDER BY id",
+            "AND (?3 IS NULL OR session = ?3 OR position > ?4) ORDER BY position, input LIMIT 1) ORDER BY id",
             *(state, session, or_after),
         )
 
@@ -116,17 +116,22 @@ class Inbox:
         """Cancel what was sent up to a position, and pause the /later tasks. Returns how many were waiting."""
         self.db.run("UPDATE peers SET stopped_at = max(stopped_at, ?) WHERE id = ?", position, self.peer)
         if with_turn:
-            self._move("done", "state = 'taken' AND position <= ?", position)
-            self._move("waiting", "state = 'taken'")
+            self._move("done", "state = 'taken'")
         self._move("done", "state = 'verdict' AND position <= ?", position)
         self._move("paused", "state = 'later' AND position <= ?", position)
         return self._move("done", "state IN ('waiting', 'errand') AND position <= ?", position)
 
-    def resume_later(self) -> None:
-        self._move("later", "state = 'paused'")
+    def newest_taken(self) -> int:
+        """The position of the last message that joined the running turn."""
+        return self.db.value("SELECT max(position) FROM receipts WHERE peer = ? AND state = 'taken'", self.peer) or 0
 
-    def clear_later(self) -> None:
-        self._move("done", "state IN ('later', 'paused')")
+    def resume_later(self, position: int) -> None:
+        """As if they had all been sent at that position, so that no earlier /stop covers them."""
+        sql = "UPDATE receipts SET state = 'later', position = ? WHERE peer = ? AND state IN ('later', 'paused')"
+        self.db.run(sql, position, self.peer)
+
+    def clear_later(self, position: int) -> None:
+        self._move("done", "state IN ('later', 'paused') AND position <= ?", position)
 
     def _move(self, state: State, condition: str, *parameters: object) -> int:
         sql = f"UPDATE receipts SET state = ? WHERE peer = ? AND {condition}"

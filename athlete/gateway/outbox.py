@@ -36,6 +36,7 @@ class StoredPiece:
     number: str
     body: Piece
     doubts: int
+    doubted_at: float
 
     @property
     def is_first(self) -> bool:
@@ -116,7 +117,7 @@ class Outbox:
 
     def piece(self, delivery: Delivery) -> StoredPiece | None:
         row = self.db.row("SELECT * FROM pieces WHERE delivery = ? ORDER BY number LIMIT 1", delivery.id)
-        return StoredPiece(row["number"], load(dict, row["body"]), row["doubts"]) if row else None
+        return StoredPiece(row["number"], load(dict, row["body"]), row["doubts"], row["doubted_at"]) if row else None
 
     def put_pieces(self, delivery: Delivery, bodies: list[Piece], instead_of: StoredPiece | None = None) -> None:
         prefix = f"{instead_of.number}." if instead_of else ""
@@ -127,7 +128,8 @@ class Outbox:
                 self.remove_piece(delivery, instead_of)
 
     def set_doubts(self, delivery: Delivery, piece: StoredPiece, doubts: int) -> None:
-        self.db.run("UPDATE pieces SET doubts = ? WHERE delivery = ? AND number = ?", doubts, delivery.id, piece.number)
+        sql = "UPDATE pieces SET doubts = ?, doubted_at = ? WHERE delivery = ? AND number = ?"
+        self.db.run(sql, doubts, piece.doubted_at if piece.doubts else time.time(), delivery.id, piece.number)
 
     def remove_piece(self, delivery: Delivery, piece: StoredPiece | None, position: int | None = None) -> None:
         with self.db.transaction():

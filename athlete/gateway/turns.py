@@ -17,7 +17,6 @@ class Turn:
     thread: str
     request: str
     """The start of what the user asked, for quoting."""
-    position: int
     started_at: float
     resumes: int
 
@@ -38,7 +37,7 @@ class Turns:
         return self.db.value("SELECT outcome FROM turns WHERE id = ?", turn.id) is None
 
     def begin(self, session: str, message: Inbound, request: str) -> Turn:
-        columns = {"session": session, "thread": message.thread, "request": request, "position": message.position}
+        columns = {"session": session, "thread": message.thread, "request": request}
         self.db.insert("turns", peer=self.peer, started_at=time.time(), **columns)
         self.db.run("UPDATE sessions SET used_at = ? WHERE id = ?", time.time(), session)
         turn = self.open()

@@ -44,7 +44,7 @@ class Transport:
                     raise failures.sort(response.status_code, response.text, response.headers.get("retry-after", ""))
                 on_event(_event(response.text))  # some servers ignore `stream`
                 return True
-        except httpx.HTTPError as error:
+        except net.FAILURES as error:
             raise ModelError("model_unreachable", f"{type(error).__name__}: {error}") from error
         except TimeoutError:
             raise ModelError("model_unreachable", f"it was silent for {self._silence:g} s") from None

@@ -29,7 +29,6 @@ CREATE TABLE turns (
     session TEXT NOT NULL REFERENCES sessions,
     thread TEXT NOT NULL,
     request TEXT NOT NULL,
-    position INTEGER NOT NULL,
     started_at REAL NOT NULL,
     resumes INTEGER NOT NULL DEFAULT 0,
     outcome TEXT,
@@ -52,6 +51,7 @@ CREATE TABLE receipts (
     UNIQUE (peer, message_id, version)
 );
 CREATE INDEX receipts_by_state ON receipts (peer, state, input);
+CREATE INDEX receipts_in_order ON receipts (peer, state, position, input);
 CREATE TABLE attachments (
     receipt INTEGER NOT NULL REFERENCES receipts,
     number INTEGER NOT NULL,
@@ -82,6 +82,7 @@ CREATE TABLE pieces (
     number TEXT NOT NULL,
     body TEXT NOT NULL,
     doubts INTEGER NOT NULL DEFAULT 0,  -- sends that may have arrived
+    doubted_at REAL NOT NULL DEFAULT 0,  -- the first of them
     PRIMARY KEY (delivery, number)
 );
 CREATE TABLE requests (

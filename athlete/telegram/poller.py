@@ -109,5 +109,4 @@ class Poller:
         if reason != self._connection.problem or state.attempt_number == 1:
             log.warning("polling failed and will be retried: %s", reason)
         self._connection.problem, self._failed_at = reason, time.time()
-        self._intake.caught_up()
         return getattr(api.sort(failure), "after", 0) if isinstance(failure, error.TelegramError) else 0

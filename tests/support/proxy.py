@@ -11,6 +11,9 @@ class Proxy:
     def __init__(self, target_port):
         self._target_port = target_port
         self.traffic = bytearray()
+        self.hang_ups = 0
+        """How many of the next connections it closes at once."""
+        self.clients = []
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
@@ -23,6 +26,11 @@ class Proxy:
     async def _serve(self, reader, writer):
         with contextlib.closing(writer), contextlib.suppress(OSError, EOFError, asyncio.CancelledError):
             first = await reader.readexactly(1)
+            self.clients.append(writer)
+            if self.hang_ups:
+                self.hang_ups -= 1
+                await reader.read(100)
+                return
             if first == b"\x05":
                 await reader.readexactly((await reader.readexactly(1))[0])
                 writer.write(b"\x05\x00")
@@ -31,7 +39,8 @@ class Proxy:
                 writer.write(b"\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
                 first = b""
             elif first == b"C":  # CONNECT
-                assert HOST.encode() in await reader.readuntil(b"\r\n\r\n")
+                self.traffic += (head := await reader.readuntil(b"\r\n\r\n"))
+                assert HOST.encode() in head
                 writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
                 first = b""
             upstream_reader, upstream = await asyncio.open_connection("127.0.0.1", self._target_port)

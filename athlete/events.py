@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, Protocol
 
 
@@ -40,6 +41,33 @@ class Inputs:
 
     async def arrival(self) -> None:
         await self._arrived.wait()
+
+
+@dataclass(frozen=True)
+class TurnRequest:
+    id: int
+    session: str
+    """A session that the runtime has not seen starts here. Any other is resumed."""
+    person: str
+    inputs: Inputs
+    """After a restart it holds all of the turn's inputs again, also those already used."""
+    model: str = ""
+    """The session's own choice, if it has made one."""
+    peer: str = ""
+    """The chat that it works for."""
+    origin: str = ""
+    """What started it, such as `routine:3`, if the user did not."""
+    folder: Path | None = None
+    """A folder inside the roots that the turn works in, and is confined to."""
+    read_only: bool = False
+
+
+@dataclass(frozen=True)
+class Said:
+    id: str
+    at: float
+    role: Literal["user", "assistant"]
+    text: str
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,16 @@ import codecs
 import re
 
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+WIDE_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 
 
 def is_binary(data: bytes) -> bool:
-    return data.startswith(b"%PDF-") or (b"\0" in data[:8192] and not data.startswith(_WIDE_MARKS))
+    return data.startswith(b"%PDF-") or (b"\0" in data[:8192] and not data.startswith(tuple(WIDE_MARKS)))
 
 
 def image_format(data: bytes) -> str:
@@ -18,11 +23,11 @@ def image_format(data: bytes) -> str:
     return {b"\x89PNG": "png", b"GIF8": "gif", b"RIFF": "webp"}.get(data[:4], "jpeg")
 
 
-def decode(data: bytes) -> tuple[str, str]:
+def decode(data: bytes, declared: str | None = None) -> tuple[str, str]:
     """The text of a file as a person saved it, without any byte order mark, and its encoding."""
     from bs4.dammit import UnicodeDammit
 
-    decoded = UnicodeDammit(data, user_encodings=["utf-8"])
+    decoded = UnicodeDammit(data, known_definite_encodings=[declared] if declared else [], user_encodings=["utf-8"])
     return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 
 

@@ -96,6 +96,7 @@ async def test_audio_video_and_voice_arrive_as_files(bot):
     await bot.start()
     await bot.shown("pong-a")
     assert [path.rpartition("/")[2] for path in paths(bot.model.last)] == ["song.flac", "video.mp4", "voice.ogg"]
+    assert bot.showing("Set ATHLETE_TRANSCRIPTION_BASE_URL")
     assert bot.showing("cannot transcribe")
 
 

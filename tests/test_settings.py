@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from athlete.config import Settings, load_settings
+from athlete.config import load_settings
+from athlete.config.settings import VARIABLES
 from athlete.errors import SetupError
 
 CLEAN = "# 模型\nATHLETE_BASE_URL=http://localhost:1/v1\nATHLETE_MODEL=m\nATHLETE_TELEGRAM_ALLOWED_USER_IDS=1,2\n"
@@ -87,7 +88,7 @@ def test_a_misspelt_name_gets_a_suggestion(load):
 
 
 def test_the_example_and_the_reference_list_every_setting(load):
-    names = {f"ATHLETE_{field.upper()}" for field in Settings.model_fields}
+    names = {f"ATHLETE_{field.upper()}" for field in VARIABLES}
     example = (ROOT / ".env.example").read_text()
     assert set(re.findall(r"^#? ?(ATHLETE_\w+)=", example, re.MULTILINE)) == names
     assert set(re.findall(r"^\| `(ATHLETE_\w+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)) == names

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import sqlite3
 import time
-from collections.abc import Callable
+from dataclasses import replace
 
 from athlete.agent.history import Entry
 from athlete.agent.rules import Rule
@@ -27,7 +27,7 @@ _SKIPPED = "Error NOT_RUN: an earlier call in this batch was interrupted. Repeat
 
 
 class CallRunner:
-    def __init__(self, session: Session, registry: Registry, rules: list[Rule], context: Callable[[str], Context]):
+    def __init__(self, session: Session, registry: Registry, rules: list[Rule], context: Context) -> None:
         self._session = session
         self._registry = registry
         self._rules = rules
@@ -39,21 +39,22 @@ class CallRunner:
         used = 0
         interrupted = False
         for number, call in list(enumerate(step.message.calls))[answered:]:
-            context = self._context(f"{step.id}.{number}")
+            context = replace(self._context, key=f"{step.id}.{number}")
             if self._session.turn.started_call == context.key:
-                text, interrupted = INTERRUPTED, True
+                result, interrupted = Result(INTERRUPTED), True
             else:
-                text = _SKIPPED if interrupted else context.secrets.mask(await self._result(call, context))
+                result = Result(_SKIPPED) if interrupted else await self._result(call, context)
+            text = context.secrets.mask(result.text)
             seen.append((call.name, call.arguments, text))
             room = min(context.result_chars, max(RESULTS_PER_STEP * context.result_chars - used, SMALLEST_ROOM))
             text = await spill(text, room, context.boundary.results)
             used += len(text)
-            self._session.history.add(Message("tool", text, call_id=call.id))
+            self._session.history.add(Message("tool", text, result.images, call_id=call.id))
         return hash(tuple(seen))
 
-    async def _result(self, call: Call, context: Context) -> str:
+    async def _result(self, call: Call, context: Context) -> Result:
         try:
-            tool = self._registry.parse(call.name, call.arguments)
+            tool = await self._registry.parse(call.name, call.arguments)
             if not tool.shows_itself:
                 context.listener.show(ToolCall(context.key, tool.name, tool.summary()))
             for rule in self._rules:
@@ -61,17 +62,18 @@ class CallRunner:
             return await self._run(tool, context)
         except ToolError as error:
             log.info("session %s: %s was refused or failed: %s", self._session.id, call.name, error.code)
-            return str(error)
+            return Result(str(error))
         except OSError as error:
             code = "NOT_FOUND" if isinstance(error, FileNotFoundError) else "OS_ERROR"
-            return str(ToolError(code, f"{error.strerror}: {error.filename}", "Check the path with list_files."))
+            problem = f"{error.strerror}: {error.filename}"
+            return Result(str(ToolError(code, problem, "Check the path with list_files.")))
         except sqlite3.Error:
             raise  # nothing can be recorded, so the turn must not go on
         except Exception as error:
             log.exception("the tool %s failed", call.name)
-            return str(ToolError("TOOL_FAILED", f"{type(error).__name__}: {error}", "Try another way."))
+            return Result(str(ToolError("TOOL_FAILED", f"{type(error).__name__}: {error}", "Try another way.")))
 
-    async def _run(self, tool: Tool, context: Context) -> str:
+    async def _run(self, tool: Tool, context: Context) -> Result:
         if not tool.resumable:
             self._session.turn.started_call = context.key
             self._session.save()
@@ -84,7 +86,7 @@ class CallRunner:
         finally:
             context.listener.show(Spent("tool", tool.name, time.monotonic() - began))
             notes = await to_completion(self._after(tool, context, result))
-        return "\n".join(filter(None, [result.text, *notes]))
+        return replace(result, text="\n".join(filter(None, [result.text, *notes])))
 
     async def _after(self, tool: Tool, context: Context, result: Result | None) -> list[str]:
         return [await rule.after_tool(tool, context, result) for rule in self._rules]

@@ -61,6 +61,8 @@ class Checkpoint:
     todos: list[Todo] = field(default_factory=list)
     watched: Watched | None = None
     always_approved: bool = False
+    groups: list[str] = field(default_factory=list)
+    """Of tools, loaded so far."""
     view: View = field(default_factory=View)
     refused_turns: list[int] = field(default_factory=list)
     """Those that the provider has refused since it last answered."""

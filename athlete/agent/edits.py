@@ -22,7 +22,6 @@ from athlete.tools.base import Context, Result, Tool
 from athlete.tools.boundary import Workspace
 from athlete.tools.errors import ToolError
 from athlete.tools.text_files import MAX_BYTES, lines_of
-from athlete.tools.write_file import FileChange
 
 ABSENT, UNKNOWN = "", "?"
 
@@ -139,8 +138,8 @@ class KeepEdits(Rule):
 
     async def before_tool(self, tool: Tool, context: Context) -> None:
         self._watched = None
-        if isinstance(tool, FileChange):
-            path = context.boundary.writable(tool.path)
+        if name := tool.rewrites():
+            path = context.boundary.writable(name)
             if not path.is_relative_to(context.boundary.temporary):
                 self._watched = path, await asyncio.to_thread(self._edits.version, path, keep=True)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 
 from athlete.models.contract import Message
@@ -40,7 +41,8 @@ class History:
 
     def add(self, message: Message, input_id: int | None = None) -> Entry:
         stored = dump(message)
-        row = self._db.insert("history", session=self._session, turn=self.turn, input=input_id, message=stored)
+        columns = {"session": self._session, "turn": self.turn, "input": input_id, "at": time.time()}
+        row = self._db.insert("history", message=stored, **columns)
         self.entries.append(entry := _entry(row, self.turn, input_id, message, stored))
         return entry
 

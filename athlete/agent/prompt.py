@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 import platform
 
-from athlete.masking import Secrets
 from athlete.text import decode
 from athlete.tools import disk, repository
-from athlete.tools.boundary import Boundary
 from athlete.tools.errors import ToolError
 from athlete.tools.spill import shortened
 from athlete.tools.text_files import MAX_BYTES
+from athlete.tools.toolbox import Kit
 
 MAX_INSTRUCTION_CHARS = 32_000
 
@@ -49,7 +48,8 @@ folder or its logins. Install packages in a virtual environment or the project, 
 _NO_GIT = "- This folder's git repository is kept outside the sandbox, so git commands need outside_sandbox=true."
 
 
-def system_prompt(boundary: Boundary, secrets: Secrets, *, sandboxed: bool, room_chars: int) -> str:
+def system_prompt(kit: Kit, *, room_chars: int) -> str:
+    boundary, secrets, sandboxed = kit.context.boundary, kit.context.secrets, kit.context.shell.has_sandbox
     workspace = boundary.workspace
     other_roots = [str(root) for root in workspace.roots if root != workspace.folder]
     where = [
@@ -66,4 +66,4 @@ def system_prompt(boundary: Boundary, secrets: Secrets, *, sandboxed: bool, room
         limit = min(MAX_INSTRUCTION_CHARS, room_chars)
         if text := shortened(text.strip(), limit, "[athlete] The middle is left out here. Read AGENTS.md for it."):
             parts.append(f"The project's instructions, from AGENTS.md\n{text}")
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, [*parts, kit.skills, kit.briefing]))

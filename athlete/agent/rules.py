@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+
 from athlete.agent.session import Session
 from athlete.tools.base import Context, Result, Tool
 from athlete.tools.errors import ToolError
@@ -45,9 +47,13 @@ class PlanFirst(Rule):
         return f"Open todos: {'; '.join(todos)}. Do them, or bring the list up to date with todo_write."
 
 
+class Standing(Protocol):
+    always_approved: bool
+
+
 class Approvals(Rule):
-    def __init__(self, session: Session, *, ask: bool) -> None:
-        self._session = session
+    def __init__(self, standing: Standing, *, ask: bool) -> None:
+        self._standing = standing
         self._ask = ask
 
     async def before_tool(self, tool: Tool, context: Context) -> None:
@@ -56,11 +62,11 @@ class Approvals(Rule):
         if approval.reason == "leave_sandbox" and (not self._ask or context.boundary.workspace.read_only):
             # Turning the questions off must not hand the model a way out.
             raise ToolError("SANDBOX_REQUIRED", "The settings let no command leave the sandbox.", "Work inside it.")
-        if not self._ask or self._session.state.always_approved:
+        if not self._ask or (self._standing.always_approved and not context.turn.origin):
             return
         reply = await context.listener.ask(approval)
         if reply.verdict == "always":
-            self._session.state.always_approved = True
+            self._standing.always_approved = True
         elif reply.verdict == "unseen":
             raise ToolError("DENIED", "The request for approval could not be delivered.", "Tell the user so.")
         elif reply.verdict != "approved":

@@ -54,6 +54,10 @@ class Session:
         """Only a turn that planned or changed something answers for what is open."""
         return self.turn.planned or self.changes.any_in(self.turn.id)
 
+    @property
+    def is_closed_out(self) -> bool:
+        return self.turn.planned and not self.state.open_todos and not self.changes.pending()
+
     def receipt(self) -> Receipt:
         turn = self.turn
         if not (self.has_worked or turn.passed_check):

@@ -10,6 +10,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from athlete.cli.agent import Agent, assemble
 from athlete.cli.project import Project
 from athlete.errors import SetupError
 from athlete.events import Event
@@ -18,14 +19,12 @@ from athlete.gateway.chat import Service
 from athlete.gateway.gateway import Gateway
 from athlete.gateway.turns import Turn
 from athlete.logs import start_logging
-from athlete.runtimes.contract import Runtime
-from athlete.runtimes.native import NativeRuntime
 
 log = logging.getLogger(__name__)
 
 THREADS = 64  # made on demand; with the default of a few, slow searches would hold up every chat's disk writes
 
-Job = Callable[[Runtime], Coroutine[Any, Any, None]]
+Job = Callable[[Agent], Coroutine[Any, Any, None]]
 
 
 def run(project: Project, jobs: Mapping[str, Job], log_level: int) -> None:
@@ -43,10 +42,12 @@ def run(project: Project, jobs: Mapping[str, Job], log_level: int) -> None:
 
 
 async def attend(
-    project: Project, runtime: Runtime, channel: Channel, observe: Callable[[Turn, Event], None] = lambda *_: None
+    project: Project, agent: Agent, channel: Channel, observe: Callable[[Turn, Event], None] = lambda *_: None
 ) -> None:
     settings = project.settings
-    gateway = Gateway(Service(settings, settings.secrets(), project.state, project.db, channel, runtime, observe))
+    gateway = Gateway(
+        Service(settings, settings.secrets(), project.state, project.db, channel, agent.runtime, observe, agent.edges)
+    )
     gc.freeze()  # what was loaded so far stays, so collections need not walk it
     await gateway.run()
 
@@ -54,15 +55,15 @@ async def attend(
 async def _run(project: Project, jobs: Mapping[str, Job]) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
     settings, folder = project.settings, project.workspace.folder
-    runtime = NativeRuntime(settings, project.db, project.workspace)
+    agent = assemble(project)
     if not settings.allowed_roots and folder != project.folder:
         log.warning("%s is too wide to be an allowed root, so the workspace is %s", project.folder, folder)
     log.info("working in %s, in %s mode, with the model %s", folder, settings.mode, settings.model)
-    log.info("protection: %s", runtime.health().protection)
+    log.info("protection: %s", agent.runtime.health().protection)
     try:
-        await _until_signal([asyncio.create_task(job(runtime), name=name) for name, job in jobs.items()])
+        await _until_signal([asyncio.create_task(job(agent), name=name) for name, job in jobs.items()])
     finally:
-        await runtime.close()
+        await agent.close()
         await project.db.flush()
     log.info("shut down; unfinished work resumes at the next start")
 

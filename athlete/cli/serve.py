@@ -8,12 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from athlete.cli import running
+from athlete.cli.agent import Agent
 from athlete.cli.project import MODEL_SETTINGS, Project, opened
 from athlete.config import Settings
 from athlete.errors import SetupError
 from athlete.gateway.channel import Channel
 from athlete.gateway.lock import single_instance
-from athlete.runtimes.contract import Runtime
 
 
 def _telegram(settings: Settings) -> Channel:
@@ -46,9 +46,9 @@ def serve(folder: Path, only: str | None) -> None:
         running.run(project, jobs, logging.INFO)
 
 
-async def _serve(project: Project, name: str, runtime: Runtime) -> None:
+async def _serve(project: Project, name: str, agent: Agent) -> None:
     make, needs = CHANNELS[name]
     if missing := [f"ATHLETE_{need.upper()} is not set." for need in needs if not getattr(project.settings, need)]:
         raise SetupError(*missing)
     with single_instance(project.state.pid_file(name), f"athlete {name} serve"):
-        await running.attend(project, runtime, make(project.settings))
+        await running.attend(project, agent, make(project.settings))

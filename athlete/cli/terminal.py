@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from athlete.cli import running
+from athlete.cli.agent import Agent
 from athlete.cli.project import MODEL_SETTINGS, Project, opened
 from athlete.errors import SetupError
 from athlete.gateway.lock import single_instance
 from athlete.gateway.session_map import OWNER
 from athlete.gateway.sessions import Sessions
 from athlete.gateway.turns import Turns
-from athlete.runtimes.contract import Runtime
 from athlete.terminal.plain import PlainChannel, Task
 
 STOPPED = 130
@@ -29,13 +29,13 @@ def converse(folder: Path, resume: str | None, prompt: str | None = None, *, as_
         task = None if prompt is None else Task.read(prompt)
         plain = PlainChannel(settings, chat, sent, opening, task, as_json)
 
-        async def job(runtime: Runtime) -> None:
+        async def job(agent: Agent) -> None:
             if task or not (sys.stdin.isatty() and sys.stdout.isatty()):
-                return await running.attend(project, runtime, plain, plain.observe)
+                return await running.attend(project, agent, plain, plain.observe)
             from athlete.terminal.interactive import InteractiveChannel
 
-            greeting = f"{settings.model} · {project.workspace.folder} · {runtime.health().protection}"
-            return await running.attend(project, runtime, InteractiveChannel(settings, chat, sent, opening, greeting))
+            greeting = f"{settings.model} · {project.workspace.folder} · {agent.runtime.health().protection}"
+            return await running.attend(project, agent, InteractiveChannel(settings, chat, sent, opening, greeting))
 
         running.run(project, {"terminal": job}, logging.ERROR)
         if turn := Turns(project.db, f"terminal:{chat}").open():

@@ -14,7 +14,8 @@ import platformdirs
 from dotenv.parser import parse_stream
 from pydantic import ValidationError
 
-from athlete.config.settings import Settings
+from athlete.config import mcp
+from athlete.config.settings import VARIABLES, Settings
 from athlete.errors import SetupError
 from athlete.host import trusted_program
 from athlete.text import decode
@@ -39,6 +40,7 @@ def load_settings(project: Path, required: Collection[str] = ()) -> tuple[Settin
     _refuse_tracked_state(project)
     project_file = project / ".athlete" / ".env"
     sources = [(str(path), _read(path)) for path in (user_config_folder() / ".env", project_file)]
+    known = sources[0][1] | sources[1][1] | dict(os.environ)
     values: dict[str, str] = {}
     origins: dict[str, str] = {}
     for origin, variables in [*sources, ("the environment", dict(os.environ))]:
@@ -47,14 +49,17 @@ def load_settings(project: Path, required: Collection[str] = ()) -> tuple[Settin
                 field = name[len(PREFIX) :].lower()
                 values[field], origins[field] = value.strip(), origin
 
-    warnings = [_unknown(field, origins[field]) for field in values if field not in Settings.model_fields]
+    warnings = [_unknown(field, origins[field]) for field in values if field not in VARIABLES]
+    servers: dict[str, mcp.McpServer] = {}
+    for path in (user_config_folder() / "mcp.json", project_file.with_name("mcp.json")):
+        servers |= mcp.servers_in(_text(path), path, known, warnings)
     problems = [
         f"{_name(field)} is not set. Set it to {wanted}, in the environment or in {project_file}."
         for field, wanted in _WANTED.items()
         if field not in values and field in required
     ]
     try:
-        settings = Settings.model_validate(values)
+        settings = Settings.model_validate(values | {"mcp_servers": servers})
     except ValidationError as invalid:
         for error in invalid.errors():
             if (field := str(error["loc"][0])) in values:
@@ -70,25 +75,28 @@ def _name(field: str) -> str:
 
 
 def _unknown(field: str, origin: str) -> str:
-    close = difflib.get_close_matches(field, Settings.model_fields, n=1)
+    close = difflib.get_close_matches(field, VARIABLES, n=1)
     hint = f" Did you mean {_name(close[0])}?" if close else ""
     return f"{_name(field)} (from {origin}) is not a setting.{hint}"
 
 
-def _read(path: Path) -> dict[str, str]:
+def _text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise SetupError(f"{path} is over 1 MB, so it is not a settings file.")
         text, _ = decode(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
-        return {}
+        return ""
     except OSError as error:
         raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
     with contextlib.suppress(OSError):  # a read-only mount, or a file that someone else manages
         path.chmod(0o600)
+    return text
 
+
+def _read(path: Path) -> dict[str, str]:
     variables = {}
-    for binding in parse_stream(io.StringIO(text, newline=None)):
+    for binding in parse_stream(io.StringIO(_text(path), newline=None)):
         line = binding.original.string
         if binding.key and binding.value is not None:
             variables[binding.key] = binding.value

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator
 
+from athlete.config.mcp import McpServer
 from athlete.masking import Secrets
 
 
@@ -65,6 +66,10 @@ def _paths(value: str) -> list[str]:
     return [item.strip() for item in re.split(f"[,，{os.pathsep}]", value) if item.strip()]
 
 
+def _hosts(value: str) -> list[str]:
+    return _ids(value.lower(), r"[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", "host names or addresses, without a port")
+
+
 def _word(value: str) -> str:
     return value.lower().replace("_", "-")
 
@@ -94,6 +99,15 @@ class Settings(BaseModel):
     max_task_tokens: Positive = 50_000_000
     daily_tokens: Positive | None = None
     model_timeout_seconds: Positive = 300
+
+    transcription_base_url: HttpUrl = ""
+    transcription_api_key: Annotated[SecretStr, BeforeValidator(_header_safe)] | None = None
+    transcription_model: str = ""
+    searxng_url: HttpUrl = ""
+    web_allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_hosts)] = ()
+    browser: Annotated[Literal["off", "on"], Word] = "off"
+    mcp_servers: dict[str, McpServer] = {}
+    """From `mcp.json`. The only field that is not a variable."""
 
     progress: Annotated[Literal["events", "brief", "off"], Word] | None = None
     language: Annotated[Literal["en", "zh"], Word] | None = None
@@ -128,15 +142,25 @@ class Settings(BaseModel):
     def secrets(self) -> Secrets:
         keys = [
             secret.get_secret_value()
-            for secret in (self.api_key, self.telegram_token, self.feishu_app_secret)
+            for secret in (self.api_key, self.transcription_api_key, self.telegram_token, self.feishu_app_secret)
             if secret
         ]
         if self.telegram_token:  # the part before the colon is the bot's public id
             keys.append(self.telegram_token.get_secret_value().partition(":")[2])
-        urls = [self.base_url, self.telegram_api_base_url, self.feishu_api_base_url]
+        keys += [secret for server in self.mcp_servers.values() for secret in server.secrets()]
+        urls = [
+            self.base_url,
+            self.transcription_base_url,
+            self.searxng_url,
+            self.telegram_api_base_url,
+            self.feishu_api_base_url,
+        ]
         if self.telegram_proxy_url:
             urls.append(self.telegram_proxy_url.get_secret_value())
         for parts in map(urlsplit, urls):
             if parts.password:
                 keys += [f"{parts.username}:{parts.password}@", parts.password, unquote(parts.password)]
         return Secrets(keys)
+
+
+VARIABLES = [name for name in Settings.model_fields if name != "mcp_servers"]

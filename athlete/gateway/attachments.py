@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import tenacity
 
+from athlete import speech
 from athlete.gateway.channel import ChannelError, MaybeDelivered, Retry, TooLarge
 from athlete.gateway.chat import Chat
 from athlete.gateway.inbox import Receipt
@@ -59,12 +60,30 @@ async def keep(chat: Chat, receipt: Receipt, number: int) -> Kept:
     return Kept(name, media_type, size, folder / path if path else None, failure)
 
 
+async def heard(chat: Chat, receipt: Receipt, number: int, path: Path) -> str:
+    """A voice note's words. The user is told once what was heard, or why nothing was."""
+    where = "WHERE receipt = ? AND number = ?"
+    if (text := chat.db.value(f"SELECT heard FROM attachments {where}", receipt.id, number)) is not None:
+        return str(text)
+    try:
+        text = await speech.transcribe(chat.service.settings, path)
+        notice = chat.words("heard", text=text) if text else chat.words("heard_nothing")
+    except speech.NotSetUp:
+        text, notice = "", chat.words("voice_not_set_up")
+    except speech.Failed as error:
+        text, notice = "", chat.words("voice_failed", reason=one_line(chat.service.secrets.mask(str(error)), 200))
+    with chat.db.transaction():
+        chat.db.run(f"UPDATE attachments SET heard = ? {where}", text, receipt.id, number)
+        chat.reply(notice, receipt.message.thread)
+    return str(text)
+
+
 async def _download(chat: Chat, receipt: Receipt, number: int, folder: Path) -> None:
     attachment = receipt.message.attachments[number]
     name, size, limit = base_name(attachment.name), attachment.size, chat.channel.policy.max_download
     sent = datetime.fromtimestamp(receipt.message.sent_at).astimezone(chat.service.settings.timezone)
     path, failure = f"{sent:%Y%m%d-%H%M%S}-{receipt.id}-{number}/{name}", ""
-    notice = chat.words("voice") if attachment.is_voice else ""
+    notice = ""
     try:
         if size > limit:
             raise TooLarge

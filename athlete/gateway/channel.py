@@ -46,6 +46,10 @@ class Inbound:
     """Seconds in which another piece of the same input may follow."""
     cut_midway: bool = False
     """The next piece continues the text with no break."""
+    origin: str = ""
+    """Set where the program, not a channel, submitted it."""
+    heading: str = ""
+    """Goes before its answer."""
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import asyncio
+import secrets
+import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from athlete.config import Settings
 from athlete.events import Event
 from athlete.gateway import compose
 from athlete.gateway.bell import Bell
-from athlete.gateway.channel import Channel
+from athlete.gateway.channel import Channel, Inbound
+from athlete.gateway.edge import Edges
 from athlete.gateway.gates import Gates
-from athlete.gateway.inbox import Inbox
+from athlete.gateway.inbox import Inbox, State
 from athlete.gateway.lock import session_lock
 from athlete.gateway.meter import Meter
 from athlete.gateway.outbox import Outbox
@@ -22,6 +27,10 @@ from athlete.gateway.words import Words
 from athlete.masking import Secrets
 from athlete.runtimes.contract import Runtime
 from athlete.store import Database, StateFolder
+
+NO_NEWS = "NO_NEWS"
+"""The answer by which a submitted task stays silent."""
+MAX_NOTES = 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class Service:
     runtime: Runtime
     observe: Callable[[Turn, Event], None] = lambda *_: None
     """Hears each event of each turn."""
+    edges: Edges = field(default_factory=Edges)
 
 
 class Chat:
@@ -55,6 +65,7 @@ class Chat:
         """Why each courier's last send failed, until one succeeds."""
         self.file_is_stuck = False
         self.flooded = False
+        self.winding_down: set[asyncio.Task[Any]] = set()
 
     @property
     def send_problem(self) -> str:
@@ -74,6 +85,36 @@ class Chat:
         path = self.service.state.session_lock(session)
         return session_lock(path, lambda: self.reply(self.words("session_in_use"), thread))
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.turns.open() or self.inbox.count("waiting"))
+
+    def stopping(self, task: asyncio.Task[Any]) -> None:
+        """Cancel a task. Nothing is sent until it has ended."""
+        task.cancel()
+        self.winding_down.add(task)
+        task.add_done_callback(self.winding_down.discard)
+
     def reply(self, text: str, thread: str) -> None:
         self.outbox.add("reply", compose.plain(text), thread)
+        self.bell.ring()
+
+    def announce(self, text: str, note: str = "") -> None:
+        """Tell the user something unasked, and the agent at its next step, so that the user can reply to it."""
+        with self.db.transaction():
+            self.reply(text, self.inbox.latest().thread)
+            self.note(note or f"This was sent to the user:\n{text}")
+
+    def note(self, text: str) -> None:
+        self._add(f"[athlete] {text}", "note", "note", secrets.token_hex(8), "")
+        self.inbox.keep_notes(MAX_NOTES)
+
+    def submit(self, text: str, origin: str, key: str, heading: str = "") -> None:
+        """Queue a task behind the user's own. Nobody attends it: it shows no progress and passes no gate."""
+        self._add(text, "later", origin, key, heading)
+
+    def _add(self, text: str, state: State, origin: str, key: str, heading: str) -> None:
+        latest = self.inbox.latest()
+        place = self.peer.chat, self.peer.sender, origin, key, latest.position, time.time()
+        self.inbox.add(Inbound(*place, text, thread=latest.thread, origin=origin, heading=heading), state, self.session)
         self.bell.ring()

@@ -33,6 +33,8 @@ def handle(chat: Chat, message: Inbound) -> Handled | None:
         return _ACTIONS[name](chat, message, rest)
     if name in VIEWS:
         return Handled(VIEWS[name](chat))
+    if reply := name and chat.service.edges.command(chat, name, rest):
+        return Handled(reply)
     if (gate := _open_gate(chat)) and not gate.is_approval:  # any text answers a question
         return None
     is_alone = not (rest or message.attachments)
@@ -53,19 +55,22 @@ def _stop(chat: Chat, message: Inbound, _: str) -> Handled:
     if turn:
         chat.turns.end(turn, End("stopped"))
         log.info("%s: session %s: turn %d ended: stopped", chat.peer.id, turn.session, turn.id)
+    others = []
     if turn or not running:
         chat.outbox.drop_for_stop(turn)
+        others = chat.service.edges.each(chat, lambda edge: edge.stop(chat, turn))
     waiting = chat.inbox.stop(message.position, with_turn=bool(turn))
-    lines = [chat.words("stopped" if turn or waiting else "stop_too_old" if running else "nothing_to_stop")]
+    lines = [chat.words("stopped" if turn or waiting or others else "stop_too_old" if running else "nothing_to_stop")]
+    lines += others
     if paused := len(chat.inbox.all("paused")):
         lines.append(chat.words("paused", count=paused))
     return Handled("\n".join(lines))
 
 
 def _new(chat: Chat, message: Inbound, rest: str) -> Handled:
-    busy = chat.turns.open() or chat.inbox.count("waiting")
+    chat.service.edges.each(chat, lambda edge: edge.session_rested(chat, chat.session))
     chat.sessions.start_new(chat.peer)
-    reply = chat.words("new_session_busy" if busy else "new_session")
+    reply = chat.words("new_session_busy" if chat.is_busy else "new_session")
     return Handled(reply, "waiting" if rest or message.attachments else "done")
 
 
@@ -119,8 +124,8 @@ def _compact(chat: Chat, message: Inbound, rest: str) -> Handled:
 def _undo(chat: Chat, message: Inbound, rest: str) -> Handled:
     if not re.fullmatch(r"[0-9]{0,15}", rest):
         return Handled(chat.words("undo_usage"))
-    is_busy = chat.turns.open() or chat.inbox.count("waiting")  # it would then undo work that the user has not seen
-    return Handled(chat.words("undo_busy")) if is_busy else Handled(state="errand")
+    # During a task, it would undo work that the user has not seen.
+    return Handled(chat.words("undo_busy")) if chat.is_busy else Handled(state="errand")
 
 
 _ACTIONS: dict[str, Callable[[Chat, Inbound, str], Handled]] = {

@@ -31,9 +31,9 @@ def gate(request: Gate, words: Words) -> Outbound:
     return Outbound([Part(request.text, "markdown"), Part(options)])
 
 
-def answer(end: End, words: Words) -> Outbound:
+def answer(end: End, words: Words, heading: str = "") -> Outbound:
     ending = "" if end.outcome in ("done", "unfinished") else words(end.outcome, detail=end.detail)
-    return Outbound([Part(end.text, "markdown"), Part(ending), Part(_receipt(end.receipt, words))])
+    return Outbound([Part(heading), Part(end.text, "markdown"), Part(ending), Part(_receipt(end.receipt, words))])
 
 
 def undone(result: Undone, words: Words, command: str) -> str:

@@ -53,8 +53,6 @@ class Courier:
         self._doubts = 0
         self.sending = asyncio.Lock()
         """Held from just before a send until its outcome is stored."""
-        self.after: asyncio.Task[None] | None = None
-        """Nothing is sent until this has ended."""
 
     def nudge(self) -> None:
         """A message has come in, so the platform may be back."""
@@ -103,8 +101,8 @@ class Courier:
     async def _step(self) -> None:
         chat = self._chat
         self._nudged = False
-        if self.after and not self.after.done():
-            await asyncio.wait([self.after])
+        if chat.winding_down:  # "Stopped" is sent once it is true
+            await asyncio.wait(chat.winding_down)
         elif not (delivery := self._next()):
             self._problems[self._lane] = ""
             if self._lane == "files" and not chat.outbox.oldest("file"):

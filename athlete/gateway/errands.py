@@ -9,12 +9,11 @@ import sqlite3
 from collections.abc import Awaitable, Callable
 
 from athlete.child import ChildDied, in_child
-from athlete.events import Inputs
+from athlete.events import Inputs, TurnRequest
 from athlete.gateway import compose, inputs
 from athlete.gateway.chat import Chat
 from athlete.gateway.inbox import Receipt
 from athlete.gateway.relay import Bookkeeper
-from athlete.runtimes.contract import TurnRequest
 from athlete.text import one_line
 
 log = logging.getLogger(__name__)

@@ -18,6 +18,8 @@ class Feed:
 
     async def start(self) -> None:
         """Put in what the turn already holds, and what is waiting."""
+        for pieces in self._chat.inbox.all("note"):
+            self._chat.inbox.mark(pieces, "taken", self._turn.id)
         for pieces in self._chat.inbox.all("taken"):
             self.inputs.put(await inputs.build(self._chat, pieces))
         await self._pass_on()
@@ -46,6 +48,10 @@ class Feed:
     def _next(self) -> tuple[OpenGate | None, Pieces]:
         inbox, gate = self._chat.inbox, self._chat.gates.open(self._turn)
         if not self._chat.turns.is_open(self._turn):  # stopped, and about to be cancelled
+            return None, []
+        if note := inbox.first("note"):
+            return None, note
+        if self._turn.origin:  # what the user writes meanwhile is a task of its own
             return None, []
         if gate and gate.shown_at is None:  # only its position can tell a reply from what was typed before
             return gate, []

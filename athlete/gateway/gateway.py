@@ -19,7 +19,7 @@ CATCH_UP_SECONDS = 8  # then work goes on without the backlog, which may hold a 
 
 class Gateway:
     def __init__(self, service: Service) -> None:
-        self._service = service
+        self.service = service
         self._db = service.db
         self._policy = service.channel.policy
         self._sessions = SessionMap(service.db, service.channel.name, self._policy.allowed)
@@ -40,13 +40,17 @@ class Gateway:
             async with self._tasks:
                 for peer in self._sessions.known():
                     self._worker(peer)
-                await self._service.channel.listen(self)
+                self._working.append(self._tasks.create_task(self.service.edges.run(self, self._caught_up)))
+                await self.service.channel.listen(self)
                 for task in self._working:
                     task.cancel()
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         finally:
-            await self._service.channel.close()
+            await self.service.channel.close()
+
+    def chats(self) -> dict[str, Chat]:
+        return {peer: worker.chat for peer, worker in self._workers.items()}
 
     def offset(self, account: str) -> tuple[int, float] | None:
         row = self._db.row("SELECT value, stored_at FROM offsets WHERE account = ?", account)
@@ -85,6 +89,6 @@ class Gateway:
 
     def _worker(self, peer: Peer) -> Worker:
         if peer.id not in self._workers:
-            self._workers[peer.id] = Worker(Chat(self._service, self._sessions, peer))
+            self._workers[peer.id] = Worker(Chat(self.service, self._sessions, peer))
             self._working.append(self._tasks.create_task(self._workers[peer.id].run(self._caught_up)))
         return self._workers[peer.id]

@@ -10,9 +10,9 @@ from typing import Literal
 from athlete.gateway.channel import Inbound
 from athlete.store import Database, dump, load
 
-State = Literal["waiting", "verdict", "errand", "later", "paused", "taken", "done"]
+State = Literal["waiting", "verdict", "errand", "later", "paused", "note", "taken", "done"]
 """`verdict` is an /approve or /deny that has not met its gate yet. `errand` is a slow command that is under way.
-`taken` belongs to the running turn."""
+`note` is for the agent's next step, and starts no turn. `taken` belongs to the running turn."""
 
 _QUEUED = ("waiting", "later", "paused")
 _PIECE_GAP = 3  # seconds between sending times, which are whole seconds on some platforms
@@ -47,11 +47,19 @@ class Inbox:
     def first_position(self) -> int:
         return int(self.db.value("SELECT min(position) FROM receipts WHERE peer = ?", self.peer))
 
+    def latest(self) -> Inbound:
+        """The last message from the user."""
+        return self._select("origin = '' ORDER BY id DESC LIMIT 1")[0].message
+
+    def keep_notes(self, count: int) -> None:
+        newest = "SELECT id FROM receipts WHERE peer = ?2 AND state = 'note' ORDER BY id DESC LIMIT ?3"
+        self._move("done", f"state = 'note' AND id NOT IN ({newest})", count)
+
     def is_before_a_stop(self, message: Inbound) -> bool:
         return bool(self.db.value("SELECT stopped_at > ? FROM peers WHERE id = ?", message.position, self.peer))
 
     def add(self, message: Inbound, state: State, session: str) -> None:
-        before = self._continued_by(message) if state in _QUEUED else None
+        before = self._continued_by(message) if state in _QUEUED and not message.origin else None
         if before and before.state != "waiting":
             state = before.state
         receipt = self.db.insert(
@@ -62,6 +70,7 @@ class Inbox:
             message=dump(message),
             position=message.position,
             state=state,
+            origin=message.origin,
             session=session,
             open_until=time.time() + message.more_within if message.more_within else 0,
         )
@@ -109,6 +118,7 @@ class Inbox:
         """Close the running turn's receipts. Those that it did not use wait for the next."""
         if used:
             unused = "state = 'taken' AND input NOT IN (SELECT value FROM json_each(?))"
+            self._move("note", f"origin = 'note' AND {unused}", dump(used))
             self._move("waiting", unused, dump(used))
         self._move("done", "state = 'taken'")
 
@@ -117,7 +127,7 @@ class Inbox:
         self.db.run("UPDATE peers SET stopped_at = max(stopped_at, ?) WHERE id = ?", position, self.peer)
         if with_turn:
             self._move("done", "state = 'taken'")
-        self._move("done", "state = 'verdict' AND position <= ?", position)
+        self._move("done", "(state = 'verdict' OR state = 'later' AND origin != '') AND position <= ?", position)
         self._move("paused", "state = 'later' AND position <= ?", position)
         return self._move("done", "state IN ('waiting', 'errand') AND position <= ?", position)
 

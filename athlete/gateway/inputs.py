@@ -18,7 +18,7 @@ _COMMAND = re.compile(r"\s*[/／]([A-Za-z][A-Za-z0-9_]*)(?:@\w+)?(?:\s+(.*))?", 
 
 def command_in(message: Inbound) -> tuple[str, str]:
     """Its name in lower case and what follows, or two empty strings. Someone else's words are never a command."""
-    match = None if message.forwarded_from else _COMMAND.fullmatch(message.text)
+    match = None if message.forwarded_from or message.origin else _COMMAND.fullmatch(message.text)
     return (match[1].lower(), (match[2] or "").strip()) if match else ("", "")
 
 
@@ -30,6 +30,8 @@ def own_text(message: Inbound) -> str:
 def label(pieces: Pieces) -> str:
     """A few words that remind the user which request this was."""
     texts = [own_text(piece.message) for piece in pieces]
+    if pieces[0].message.origin:
+        return one_line(texts[0].partition("\n\n")[0], 100)
     names = [attachment.name for piece in pieces for attachment in piece.message.attachments]
     return one_line(next(filter(None, texts), ", ".join(names)), 100)
 
@@ -49,6 +51,8 @@ async def build(chat: Chat, pieces: Pieces) -> Input:
                 files.append(f"[The user sent {kept.name}, but you do not have it: {kept.failure}. They were told.]")
                 continue
             kind = "Voice note, not transcribed" if attachment.is_voice else "Attached file"
+            if attachment.is_voice and (heard := await attachments.heard(chat, piece, number, kept.path)):
+                text, kind = f"{text}{heard}\n", "Transcribed, perhaps with mistakes, from a voice note"
             files.append(f"[{kind}, {kept.size:,} bytes: {kept.path} ]")
             if kept.path.suffix.lower() in _IMAGE_SUFFIXES and 0 < kept.size <= MAX_IMAGE_BYTES:
                 images.append(str(kept.path))

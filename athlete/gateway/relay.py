@@ -73,7 +73,8 @@ class Relay(Bookkeeper):
             return
         self._chat.service.observe(self._turn, event)
         if isinstance(event, TextDelta):
-            self._presence.stream(self._turn, event)
+            if not self._turn.origin:
+                self._presence.stream(self._turn, event)
             return
         self._presence.end_draft()
         match event:
@@ -93,7 +94,7 @@ class Relay(Bookkeeper):
     async def ask(self, gate: Gate) -> GateReply:
         chat = self._chat
         chat.service.observe(self._turn, gate)
-        if not chat.channel.policy.attended:
+        if self._turn.origin or not chat.channel.policy.attended:
             what = gate.command if isinstance(gate, Approval) else gate.text
             self._add("reply", gate.key, compose.plain(chat.words("unattended", what=visible(what))))
             return GateReply("unseen")
@@ -128,7 +129,7 @@ class Relay(Bookkeeper):
         return FileResult("sent") if stored.state == "sent" else FileResult("refused", stored.failure)
 
     def _progress(self, kind: Kind, key: str, part: Part) -> None:
-        if kind in _SHOWN[self._chat.channel.policy.progress]:
+        if kind in _SHOWN[self._chat.channel.policy.progress] and not self._turn.origin:
             self._add(kind, key, Outbound([part]))
 
     def _add(self, kind: Kind, key: str, message: Outbound) -> int:

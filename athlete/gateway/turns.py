@@ -19,6 +19,8 @@ class Turn:
     """The start of what the user asked, for quoting."""
     started_at: float
     resumes: int
+    origin: str
+    heading: str
 
 
 _COLUMNS = ", ".join(field.name for field in fields(Turn))
@@ -38,6 +40,7 @@ class Turns:
 
     def begin(self, session: str, message: Inbound, request: str) -> Turn:
         columns = {"session": session, "thread": message.thread, "request": request}
+        columns |= {"origin": message.origin, "heading": message.heading}
         self.db.insert("turns", peer=self.peer, started_at=time.time(), **columns)
         self.db.run("UPDATE sessions SET used_at = ? WHERE id = ?", time.time(), session)
         turn = self.open()

@@ -17,7 +17,7 @@ LISTED_SESSIONS = 10
 
 def _help(chat: Chat) -> str:
     words = chat.words
-    return "\n".join([words("help"), "", *(f"/{name} – {words.pick(about)}" for name, about in MENU.items())])
+    return "\n".join([words("help"), "", *(f"/{name} – {words(about)}" for name, about in MENU.items())])
 
 
 def _todos(chat: Chat) -> str:
@@ -75,6 +75,7 @@ def _status(chat: Chat) -> str:
         lines.append(words("status_unsent", count=unsent))
     if failed := chat.outbox.counts("failed").total():
         lines.append(words("status_failed", count=failed, reason=chat.outbox.last_failure()))
+    lines += chat.service.edges.each(chat, lambda edge: edge.status(chat))
     if connection.last_contact:
         lines.append(words("status_contact", seconds=round(now - connection.last_contact)))
     problems = (connection.problem, chat.send_problem, chat.service.runtime.health().problem)

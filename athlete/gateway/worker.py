@@ -9,9 +9,9 @@ import time
 
 import tenacity
 
-from athlete.events import End
+from athlete.events import End, TurnRequest
 from athlete.gateway import compose, inputs
-from athlete.gateway.chat import Chat
+from athlete.gateway.chat import NO_NEWS, Chat
 from athlete.gateway.courier import Courier
 from athlete.gateway.errands import Errands
 from athlete.gateway.feed import Feed
@@ -19,7 +19,6 @@ from athlete.gateway.inbox import seconds_open
 from athlete.gateway.presence import Presence
 from athlete.gateway.relay import Relay
 from athlete.gateway.turns import Turn
-from athlete.runtimes.contract import TurnRequest
 from athlete.text import one_line
 
 log = logging.getLogger(__name__)
@@ -44,8 +43,7 @@ class Worker:
                 relay.muted = True
                 self.presence.idle()
                 self.chat.service.observe(turn, End("stopped"))
-                task.cancel()
-                self._couriers[0].after = task  # "Stopped" is sent once it is true
+                self.chat.stopping(task)
         self._errands.sync()
         for courier in self._couriers:
             courier.nudge()
@@ -110,7 +108,8 @@ class Worker:
         relay = Relay(chat, turn, self.presence)
         task = asyncio.create_task(self._run(turn, relay, give_up=on_trial and turn.resumes >= MAX_RESUMES))
         self._running = turn, relay, task
-        self.presence.working(turn)
+        if not turn.origin:
+            self.presence.working(turn)
         try:
             await asyncio.wait([task])
             if not task.cancelled():
@@ -130,7 +129,8 @@ class Worker:
     async def _run(self, turn: Turn, relay: Relay, *, give_up: bool) -> None:
         chat, runtime = self.chat, self.chat.service.runtime
         feed = Feed(chat, turn)
-        request = TurnRequest(turn.id, turn.session, chat.peer.person, feed.inputs, chat.sessions.model(turn.session))
+        model = chat.sessions.model(turn.session)
+        request = TurnRequest(turn.id, turn.session, chat.peer.person, feed.inputs, model, chat.peer.id, turn.origin)
         try:
             async with chat.holding(turn.session, turn.thread):
                 end = await runtime.read_back(request)
@@ -146,8 +146,10 @@ class Worker:
             return
         with chat.db.transaction():
             chat.turns.end(turn, end)
-            chat.outbox.add("answer", compose.answer(end, chat.words), turn.thread, turn)
+            if not (turn.origin and end.outcome == "done" and end.text.strip(" \n.*`。") == NO_NEWS):
+                chat.outbox.add("answer", compose.answer(end, chat.words, turn.heading), turn.thread, turn)
             chat.inbox.complete(end.used_inputs)
+            chat.service.edges.each(chat, lambda edge: edge.session_rested(chat, turn.session))
         chat.bell.ring()
         chat.service.observe(turn, end)
         seconds = time.time() - turn.started_at

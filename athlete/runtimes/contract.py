@@ -5,19 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol
 
-from athlete.events import End, Inputs, Listener, Notice, Todo, Undone
-
-
-@dataclass(frozen=True)
-class TurnRequest:
-    id: int
-    session: str
-    """A session that the runtime has not seen starts here. Any other is resumed."""
-    person: str
-    inputs: Inputs
-    """After a restart it holds all of the turn's inputs again, also those already used."""
-    model: str = ""
-    """The session's own choice, if it has made one."""
+from athlete.events import End, Listener, Notice, Said, Todo, TurnRequest, Undone, Usage
 
 
 @dataclass(frozen=True)
@@ -54,6 +42,12 @@ class Runtime(Protocol):
 
     async def undo(self, session: str, turn: int | None, key: str) -> Undone:
         """Revert a turn's edits, by default the latest's. Called between turns; `key` makes a repeat harmless."""
+
+    async def transcript(self, session: str, after: str) -> list[Said]:
+        """Some or all of what was said after the message with that id, or from the start. Empty at the end."""
+
+    async def complete(self, system: str, text: str) -> tuple[str, Usage]:
+        """One request to the model, with no tools and in no session. Raises if it fails."""
 
     def plan(self, session: str) -> Plan: ...
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+from dataclasses import replace
 
 from athlete.agent.asking import Asker
 from athlete.agent.calls import CallRunner
@@ -13,21 +13,16 @@ from athlete.agent.loop import Loop
 from athlete.agent.prompt import system_prompt
 from athlete.agent.rules import Approvals, PlanFirst, ReadOnlyMode, Rule
 from athlete.agent.session import Session
+from athlete.agent.transcript import said_in
 from athlete.agent.verification import Verification
-from athlete.config import Settings
-from athlete.events import End, Listener, Notice, Undone
-from athlete.models.contract import ModelError
+from athlete.events import End, Listener, Notice, Said, TurnRequest, Undone, Usage
+from athlete.models.contract import Message, ModelError, Prompt
 from athlete.models.endpoint import Endpoint
 from athlete.models.model import Model
-from athlete.runtimes.contract import Health, Plan, TurnRequest
+from athlete.runtimes.contract import Health, Plan
 from athlete.store import Database
-from athlete.tools.base import Context
-from athlete.tools.boundary import Boundary, Workspace
-from athlete.tools.registry import CORE_TOOLS, Registry
-from athlete.tools.sandbox.sandbox import NoSandbox, Sandbox
-from athlete.tools.shell.shell import Shell
+from athlete.tools.toolbox import Toolbox
 
-MAX_RESULT_CHARS = 16_000
 _CAPABILITIES = (
     "streaming",
     "steering",
@@ -45,47 +40,32 @@ _CAPABILITIES = (
 class NativeRuntime:
     name = "native"
 
-    def __init__(self, settings: Settings, db: Database, workspace: Workspace) -> None:
-        self._settings = settings
+    def __init__(self, db: Database, toolbox: Toolbox) -> None:
+        self._settings = toolbox.settings
         self._db = db
-        self._workspace = workspace
-        self._endpoint = Endpoint(settings)
-        self._edits = Edits(db, workspace)
-        self._secrets = settings.secrets()
-        self._registry = Registry(CORE_TOOLS, read_only=workspace.read_only)
-        self._sandbox, self._protection = _protection(settings, workspace)
+        self._toolbox = toolbox
+        self._endpoint = Endpoint(toolbox.settings)
         self._problem = ""
 
     async def run(self, turn: TurnRequest, listener: Listener) -> End:
-        settings = self._settings
+        settings, models = self._settings, self._models(turn)
         session = Session(self._db, turn.session, turn.id)
-        boundary = Boundary(self._workspace, turn.person, turn.session)
-        shell = Shell(boundary, self._sandbox, self._secrets)
-        rules: list[Rule] = [
-            ReadOnlyMode() if self._workspace.read_only else PlanFirst(session),
-            Approvals(session, ask=settings.approvals == "ask"),
-            Verification(session, self._workspace),
-            KeepEdits(session, self._edits),
-        ]
-        models = self._models(turn)
-        context = functools.partial(
-            Context,
-            boundary=boundary,
-            shell=shell,
-            listener=listener,
-            secrets=self._secrets,
-            set_todos=session.set_todos,
-            result_chars=min(MAX_RESULT_CHARS, models[0].window // 3),
-        )
-        system = system_prompt(
-            boundary, self._secrets, sandboxed=shell.has_sandbox, room_chars=settings.context_tokens // 2
-        )
-        asker = Asker(models, session, system, lambda: self._registry.schemas, listener)
-        calls = CallRunner(session, self._registry, rules, context)
-        try:
+        async with self._toolbox.open(turn, listener, session.state.groups) as kit:
+            workspace = kit.context.boundary.workspace
+            rules: list[Rule] = [
+                ReadOnlyMode() if workspace.read_only else PlanFirst(session),
+                Approvals(session.state, ask=settings.approvals == "ask"),
+                Verification(session, workspace),
+                KeepEdits(session, Edits(self._db, self._toolbox.workspace)),
+            ]
+            room = min(kit.context.result_chars, models[0].window // 3)
+            context = replace(kit.context, set_todos=session.set_todos, result_chars=room)
+            system = system_prompt(kit, room_chars=settings.context_tokens // 2)
+            asker = Asker(
+                models, session, system, lambda: kit.registry.schemas(closed_out=session.is_closed_out), listener
+            )
+            calls = CallRunner(session, kit.registry, rules, context)
             end = await Loop(settings, session, asker, calls, rules, turn.inputs, listener).run()
-        finally:
-            await shell.close()
         self._problem = end.detail if end.outcome.startswith("model_") else ""
         return end
 
@@ -100,14 +80,22 @@ class NativeRuntime:
             return Notice("compact_failed", {"detail": str(error)})
 
     async def undo(self, session: str, turn: int | None, key: str) -> Undone:
-        return await self._edits.undo(session, turn, key)
+        return await Edits(self._db, self._toolbox.workspace).undo(session, turn, key)
+
+    async def transcript(self, session: str, after: str) -> list[Said]:
+        return said_in(self._db, session, int(after or 0))
+
+    async def complete(self, system: str, text: str) -> tuple[str, Usage]:
+        prompt = Prompt(system, [Message("user", text)], [])
+        reply = await self._endpoint.model(self._settings.model).complete(prompt, lambda _: None)
+        return reply.message.text, reply.usage
 
     def plan(self, session: str) -> Plan:
         return Plan(Checkpoint.read(self._db, session).todos, list(Changes(self._db, session).pending()))
 
     def health(self) -> Health:
-        roots = tuple(map(str, self._workspace.roots))
-        return Health(self._settings.model, _CAPABILITIES, self._protection, roots, self._problem)
+        roots = tuple(map(str, self._toolbox.workspace.roots))
+        return Health(self._settings.model, _CAPABILITIES, self._toolbox.protection, roots, self._problem)
 
     async def close(self) -> None:
         await self._endpoint.close()
@@ -115,17 +103,3 @@ class NativeRuntime:
     def _models(self, turn: TurnRequest) -> list[Model]:
         names = dict.fromkeys(filter(None, [turn.model or self._settings.model, self._settings.fallback_model]))
         return list(map(self._endpoint.model, names))
-
-
-def _protection(settings: Settings, workspace: Workspace) -> tuple[Sandbox | None, str]:
-    asks = settings.approvals == "ask"
-    try:
-        if settings.sandbox == "off":
-            raise NoSandbox("ATHLETE_SANDBOX=off")
-        sandbox = Sandbox(workspace)
-    except NoSandbox as reason:
-        if asks:
-            return None, f"no sandbox ({reason}); commands need approval unless they only read the project"
-        return None, f"none: no sandbox ({reason}) and no approvals (ATHLETE_APPROVALS=never)"
-    leaving = "leaving it needs approval" if asks and not workspace.read_only else "no command can leave it"
-    return sandbox, f"{sandbox.name} sandbox; {leaving}"

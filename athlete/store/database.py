@@ -80,6 +80,19 @@ class Database:
         with self._connection:
             yield
 
+    @contextlib.contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """A failure inside undoes only what was done inside."""
+        with self.transaction():
+            self.run("SAVEPOINT part")
+            try:
+                yield
+            except Exception:
+                self.run("ROLLBACK TO part")
+                raise
+            finally:
+                self.run("RELEASE part")
+
     async def flush(self) -> None:
         """Return once everything committed so far is on the disk. Callers that wait together share one write."""
         wanted = self._connection.total_changes

@@ -71,7 +71,7 @@ class TelegramChannel:
             log.info("telegram: listening as @%s", (await self._bot.get_me()).username)
             for code in (None, "zh"):
                 words = Words(self._settings.language or code or "en")
-                menu = [BotCommand(name, words.pick(about)) for name, about in MENU.items()]
+                menu = [BotCommand(name, words(about)) for name, about in MENU.items()]
                 await self._bot.set_my_commands(menu, language_code=code)
         except error.TelegramError as failure:
             log.warning("telegram: the command menu could not be set: %s", failure)

@@ -36,7 +36,7 @@ class InteractiveChannel(TerminalChannel):
         keys.add("c-j")(lambda event: event.current_buffer.insert_text("\n"))
         keys.add("c-c")(self._interrupt)
         keys.add("<sigint>")(self._interrupt)
-        menu = {f"/{name}": self._words.pick(about) for name, about in MENU.items()}
+        menu = {f"/{name}": self._words(about) for name, about in MENU.items()}
         self._editor: PromptSession[str] = PromptSession(
             self._prompt,
             history=InMemoryHistory(),

@@ -6,7 +6,7 @@ import functools
 import os
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import athlete
@@ -57,6 +57,15 @@ class Workspace:
             frozen=tuple(sorted(path.resolve() for path in own_code if within(path.resolve(), roots))),
         )
 
+    @property
+    def user_skills(self) -> Path:
+        """The one part of the user's config folder that the agent may read."""
+        return Path(os.path.realpath(self.hidden[1] / "skills"))
+
+    def narrowed(self, folder: Path | None, *, read_only: bool) -> Workspace:
+        narrower = replace(self, folder=folder, roots=(folder,)) if folder else self
+        return replace(narrower, read_only=True) if read_only else narrower
+
     def shown(self, path: Path) -> str:
         return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
 
@@ -77,18 +86,22 @@ class Boundary:
         self.temporary = workspace.state.temporary(session)
 
     @functools.cached_property
+    def only_read(self) -> tuple[Path, ...]:
+        return self.received, self.results, self.workspace.user_skills
+
+    @functools.cached_property
     def git_files(self) -> list[Path]:
         return repository.obeyed_files(self.workspace.roots)
 
     def readable(self, given: str) -> Path:
         path = self._resolve(given)
-        if not (self.workspace.holds(path) or within(path, (self.received, self.results, self.temporary))):
+        if not (self.workspace.holds(path) or within(path, (self.temporary, *self.only_read))):
             raise self._outside(given, path)
         return path
 
     def writable(self, given: str) -> Path:
         path = self.readable(given)
-        if within(path, (self.received, self.results)):
+        if within(path, self.only_read):
             raise ToolError("PROTECTED_PATH", f"{given} can only be read.", "Work on a copy in the project folder.")
         if within(path, self.workspace.frozen) or (self.workspace.holds(path) and self._git_obeys(path)):
             problem = f"{given} is git's or athlete's own file, and what it holds could run outside the sandbox."

@@ -7,14 +7,18 @@ is therefore opened from its parent, and no link is followed.
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import secrets
 import stat
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from athlete.text import megabytes
 from athlete.tools.errors import ToolError
+
+MAX_STREAMED = 4 * 2**30
 
 
 def _flags(*names: str) -> int:
@@ -39,7 +43,8 @@ class Folder:
         with os.scandir(self.path if self._handle is None else self._handle) as entries:
             return sorted(entries, key=lambda entry: entry.name)
 
-    def read(self, name: str, limit: int) -> bytes:
+    @contextlib.contextmanager
+    def reading(self, name: str, limit: int = MAX_STREAMED) -> Iterator[BinaryIO]:
         handle = os.open(self._at(name), _READ, dir_fd=self._handle)
         try:
             status = os.fstat(handle)
@@ -48,13 +53,16 @@ class Folder:
                 raise ToolError("NOT_A_FILE", f"{name} is not a regular file.", hint)
             if status.st_size > limit:
                 problem = f"{name} is {megabytes(status.st_size)}, over the limit of {megabytes(limit)}."
-                raise ToolError(
-                    "FILE_TOO_LARGE", problem, "Use run_shell to take a part of it, split it or compress it."
-                )
-            with open(handle, "rb", closefd=False) as file:
-                return file.read(status.st_size)
+                hint = "Use run_shell to take a part of it, split it or compress it."
+                raise ToolError("FILE_TOO_LARGE", problem, hint)
+            with io.FileIO(handle, closefd=False) as file:
+                yield file
         finally:
             os.close(handle)
+
+    def read(self, name: str, limit: int) -> bytes:
+        with self.reading(name, limit) as file:
+            return file.read(os.fstat(file.fileno()).st_size)
 
     def write(self, name: str, content: bytes, mode: int | None = None) -> None:
         """Replace the file in one step, keeping its permissions. `mode` is for a new file."""
@@ -111,6 +119,12 @@ def opened(path: Path, *, create: bool = False) -> Iterator[Folder]:
 def read(path: Path, limit: int) -> bytes:
     with opened(path.parent) as folder:
         return folder.read(path.name, limit)
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    with opened(path.parent) as folder, folder.reading(path.name) as file:
+        yield file
 
 
 def write(path: Path, content: bytes) -> None:

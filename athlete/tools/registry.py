@@ -1,8 +1,7 @@
-"""The one list of tools: their schemas for the model, and a checked tool for each call that it makes."""
+"""One turn's tools: their schemas for the model, and a checked tool for each call that it makes."""
 
 from __future__ import annotations
 
-import inspect
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -13,26 +12,67 @@ from athlete.tools.ask_user import AskUser
 from athlete.tools.base import Tool
 from athlete.tools.edit_file import EditFile
 from athlete.tools.errors import ToolError
+from athlete.tools.groups import Group, Tools
 from athlete.tools.list_files import ListFiles
+from athlete.tools.load_tools import LoadTools
 from athlete.tools.read_file import ReadFile
 from athlete.tools.run_shell import RunShell
+from athlete.tools.schemas import schema_of
 from athlete.tools.search_files import SearchFiles
 from athlete.tools.send_file import SendFile
 from athlete.tools.todo_write import TodoWrite
 from athlete.tools.write_file import WriteFile
 
-CORE_TOOLS = (ReadFile, WriteFile, EditFile, ListFiles, SearchFiles, RunShell, TodoWrite, SendFile, AskUser)
+CORE_TOOLS: Tools = (
+    ReadFile,
+    WriteFile,
+    EditFile,
+    ListFiles,
+    SearchFiles,
+    RunShell,
+    TodoWrite,
+    SendFile,
+    AskUser,
+    LoadTools,
+)
 
 
 class Registry:
-    def __init__(self, tools: Iterable[type[Tool]], *, read_only: bool) -> None:
-        self._tools = {tool.name: tool for tool in tools}
-        self.schemas = [_schema(tool) for tool in self._tools.values() if not (read_only and tool.only_changes)]
+    def __init__(self, tools: Iterable[type[Tool]], groups: list[Group], loaded: list[str], *, read_only: bool) -> None:
+        """`loaded` names the groups that the session has loaded, and is added to."""
+        self._core = list(tools)
+        self._groups = {group.name: group for group in sorted(groups, key=lambda group: not group.comes_first)}
+        self._names = loaded
+        self._read_only = read_only
+        self._loaded: dict[str, Tools] = {}
+        for name in [*(group.name for group in groups if group.is_loaded), *loaded]:
+            if name in self._groups and (ready := self._groups[name].ready()):
+                self._loaded[name] = ready
 
-    def parse(self, name: str, arguments: str) -> Tool:
-        if name not in self._tools:
-            offered = ", ".join(schema["name"] for schema in self.schemas)
-            raise ToolError("UNKNOWN_TOOL", f"There is no tool named {name!r}.", f"Use one of: {offered}.")
+    def schemas(self, *, closed_out: bool = False) -> list[dict[str, Any]]:
+        tools = list(self._core)
+        for name, loaded in self._loaded.items():
+            if not (closed_out and self._groups[name].ends_with_closeout):
+                tools = [*loaded, *tools] if self._groups[name].comes_first else [*tools, *loaded]
+        return [self._schema(tool) for tool in tools if not (self._read_only and tool.only_changes)]
+
+    def _schema(self, tool: type[Tool]) -> dict[str, Any]:
+        schema = schema_of(tool)
+        if tool is not LoadTools:
+            return schema
+        listed = "".join(f"\n{group.name}: {group.about}" for group in self._groups.values())
+        return schema | {"description": schema["description"] + listed}
+
+    async def load(self, name: str) -> Tools:
+        if not (group := self._groups.get(name) or self._groups.get(f"mcp_{name}")):
+            raise ToolError("UNKNOWN_GROUP", f"There is no group {name!r}.", f"Use one of: {', '.join(self._groups)}.")
+        self._loaded[group.name] = tools = await group.connect() if group.connect else group.ready() or ()
+        if group.name not in self._names:
+            self._names.append(group.name)
+        return tools
+
+    async def parse(self, name: str, arguments: str) -> Tool:
+        tool = await self._find(name)
         try:
             values = json.loads(arguments)
         except ValueError:
@@ -41,30 +81,23 @@ class Registry:
             hint = "Send one complete JSON object. If it was cut off, do the work in smaller parts."
             raise ToolError("BAD_ARGUMENTS", "The arguments are not a JSON object, so nothing was run.", hint)
         try:
-            # Many models send null for an argument that they mean to leave out.
-            return self._tools[name].model_validate({key: value for key, value in values.items() if value is not None})
+            return tool.from_arguments(values)
         except ValidationError as invalid:
             problems = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in invalid.errors()[:5])
-            hint = f"{name} takes: {', '.join(self._tools[name].model_fields)}."
+            hint = f"{name} takes: {', '.join(schema_of(tool)['parameters']['properties'])}."
             raise ToolError("BAD_ARGUMENTS", problems, hint) from None
 
+    async def _find(self, name: str) -> type[Tool]:
+        """Calling a tool loads its group, since a model may know the name from its history or a skill."""
 
-def _schema(tool: type[Tool]) -> dict[str, Any]:
-    schema = tool.model_json_schema()
-    del schema["description"]
-    definitions = schema.pop("$defs", {})
-    description = " ".join(inspect.cleandoc(tool.__doc__ or "").split())
-    return {"name": tool.name, "description": description, "parameters": _plain(schema, definitions)}
+        def among(*lists: Tools) -> type[Tool] | None:
+            return next((tool for tools in lists for tool in tools if tool.name == name), None)
 
-
-def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Without references, nullable unions and titles, which cost tokens and which strict providers refuse."""
-    if "$ref" in schema:
-        return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
-    schema = {**schema, **schema.get("anyOf", [{}])[0]}
-    plain: dict[str, Any] = {key: schema[key] for key in ("type", "description", "enum", "required") if key in schema}
-    if "items" in schema:
-        plain["items"] = _plain(schema["items"], definitions)
-    if "properties" in schema:
-        plain["properties"] = {name: _plain(part, definitions) for name, part in schema["properties"].items()}
-    return plain
+        if tool := among(self._core, *self._loaded.values()):
+            return tool
+        for group in sorted(self._groups.values(), key=lambda group: -len(group.name)):
+            may_have_it = name.startswith(f"{group.name}_") if group.connect else among(group.ready() or ())
+            if may_have_it and (tool := among(await self.load(group.name))):
+                return tool
+        offered = ", ".join(schema["name"] for schema in self.schemas())
+        raise ToolError("UNKNOWN_TOOL", f"There is no tool named {name!r}.", f"Use one of: {offered}.")

@@ -13,18 +13,34 @@ from athlete.tools.shell.syntax import Script
 MAX_SECONDS = 3600
 
 
-class RunShell(Tool):
+class Command(Tool):
+    """What the tools that run a command share."""
+
+    command: str = Field(min_length=1, max_length=100_000)
+    outside_sandbox: bool = Field(
+        False, description="Ask the user to let it run unsandboxed. Only when the sandbox blocks what they asked for."
+    )
+
+    def summary(self) -> str:
+        return self.command
+
+    def touches(self, context: Context) -> list[Path]:
+        return list(context.boundary.workspace.roots)
+
+    def approval(self, context: Context) -> Approval | None:
+        if context.shell.has_sandbox:
+            return Approval(context.key, self.command, "leave_sandbox") if self.outside_sandbox else None
+        return Approval(context.key, self.command, "no_sandbox")
+
+
+class RunShell(Command):
     """Run a bash command in the project folder and get its output and exit code. Each call is a new shell with no
     input. What you start with & keeps running until you give your answer; redirect its output to a file."""
 
     name = "run_shell"
 
-    command: str = Field(min_length=1, max_length=100_000)
     timeout_seconds: float = Field(120, gt=0, description=f"Default 120, at most {MAX_SECONDS}.")
     check: bool = Field(False, description="True if this command verifies your changes and fails when they are wrong.")
-    outside_sandbox: bool = Field(
-        False, description="Ask the user to let it run unsandboxed. Only when the sandbox blocks what they asked for."
-    )
 
     @cached_property
     def script(self) -> Script:
@@ -38,16 +54,10 @@ class RunShell(Tool):
     def is_check(self) -> bool:
         return checks.is_check(self.script, declared=self.check)
 
-    def summary(self) -> str:
-        return self.command
-
     def effect(self) -> Effect:
         if self.is_read_only:
             return "reads"
         return "checks" if (self.check and self.is_check) or checks.only_checks(self.script) else "changes"
-
-    def touches(self, context: Context) -> list[Path]:
-        return list(context.boundary.workspace.roots)
 
     def leaves_processes(self) -> bool:
         return any(child.type == "&" for node in self.script.nodes for child in node.children)
@@ -56,11 +66,13 @@ class RunShell(Tool):
         return self.command if self.is_check else ""
 
     def approval(self, context: Context) -> Approval | None:
-        if context.shell.has_sandbox:
-            return Approval(context.key, self.command, "leave_sandbox") if self.outside_sandbox else None
-        if self.is_read_only and confined.holds(self.script, context.boundary.workspace):
+        if (
+            not context.shell.has_sandbox
+            and self.is_read_only
+            and confined.holds(self.script, context.boundary.workspace)
+        ):
             return None
-        return Approval(context.key, self.command, "no_sandbox")
+        return super().approval(context)
 
     async def run(self, context: Context) -> Result:
         refuse_marker(self.command)

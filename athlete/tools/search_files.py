@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+import asyncio
 import fnmatch
 import math
+import os
 import re
 import threading
 import time
@@ -12,11 +14,11 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from athlete.host import in_thread
-from athlete.text import decode, is_binary
 from athlete.tools import disk, tree
 from athlete.tools.base import Context, Result, Tool
+from athlete.tools.documents import reading
 from athlete.tools.errors import ToolError
-from athlete.tools.text_files import MAX_BYTES
+from athlete.tools.text_files import blocks
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -30,7 +32,8 @@ MAX_UNROLLED = 100_000
 
 class SearchFiles(Tool):
     """Find lines that match a regular expression in a file or under a folder. Start the pattern with (?i) to
-    ignore case. Skips binary files, .git, node_modules and virtual environments."""
+    ignore case. Skips .git, node_modules, virtual environments and binary files, but path may be a PDF or
+    office file."""
 
     name = "search_files"
 
@@ -42,9 +45,12 @@ class SearchFiles(Tool):
         return self.pattern
 
     async def run(self, context: Context) -> Result:
-        return Result(await in_thread(lambda give_up: self._search(context, give_up)))
+        top = context.boundary.readable(self.path)
+        if os.path.isfile(top) and await asyncio.to_thread(reading.kind_of, top) == "document":
+            top = await reading.as_text(context, top)
+        return Result(await in_thread(lambda give_up: self._search(context, top, give_up)))
 
-    def _search(self, context: Context, give_up: threading.Event) -> str:
+    def _search(self, context: Context, top: Path, give_up: threading.Event) -> str:
         import regex  # unlike `re`, it takes a time limit and lets other threads run
 
         if _unrolled(self.pattern) > MAX_UNROLLED:
@@ -56,26 +62,26 @@ class SearchFiles(Tool):
         found: list[str] = []
         skipped: list[str] = []
         deadline = time.monotonic() + MAX_SECONDS
-        for folder, name in self._files(context):
+        for folder, name in self._files(context, top):
             if give_up.is_set() or time.monotonic() > deadline:
                 return _report(found, skipped, f"Stopped after {MAX_SECONDS} s. Narrow the path or the glob.")
-            if not self._wanted(folder.path, name):
+            if self.glob != "*" and not self._wanted(folder.path, name):
                 continue
             try:
-                data = folder.read(name, MAX_BYTES)
-                if is_binary(data):
-                    continue
-                for number, line in _matches(pattern, context.secrets.mask(decode(data)[0])):
-                    if len(found) == MAX_MATCHES:
-                        return _report(found, skipped, f"Only the first {MAX_MATCHES} matches. Narrow the search.")
-                    found.append(f"{context.boundary.workspace.shown(folder.path / name)}:{number}: {line}")
+                with folder.reading(name) as file:
+                    texts = map(context.secrets.mask, blocks(name, file, give_up))
+                    for number, line in _matches(pattern, texts, deadline):
+                        if len(found) == MAX_MATCHES:
+                            return _report(found, skipped, f"Only the first {MAX_MATCHES} matches. Narrow the search.")
+                        found.append(f"{context.boundary.workspace.shown(folder.path / name)}:{number}: {line}")
             except (OSError, ToolError) as error:
-                why = "the pattern is too slow there" if isinstance(error, TimeoutError) else "unreadable or over 32 MB"
+                if isinstance(error, ToolError) and error.code == "NOT_TEXT":
+                    continue
+                why = "the pattern is too slow there" if isinstance(error, TimeoutError) else "unreadable or too large"
                 skipped.append(f"{context.boundary.workspace.shown(folder.path / name)} ({why})")
         return _report(found, skipped, "" if found else "No matches.")
 
-    def _files(self, context: Context) -> Iterator[tuple[disk.Folder, str]]:
-        top = context.boundary.readable(self.path)
+    def _files(self, context: Context, top: Path) -> Iterator[tuple[disk.Folder, str]]:
         if top.is_file():
             with disk.opened(top.parent) as folder:
                 yield folder, top.name
@@ -110,13 +116,22 @@ def _unrolled(pattern: str) -> int:
     return of_groups * max([1, *(int(count) for is_group, count in counts if not is_group)])
 
 
-def _matches(pattern: Pattern[str], text: str) -> Iterator[tuple[int, str]]:
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    number, counted, position = 1, 0, 0
+def _matches(pattern: Pattern[str], texts: Iterator[str], deadline: float) -> Iterator[tuple[int, str]]:
+    first, text = 1, ""
+    for following in texts:
+        if text and time.monotonic() > deadline:
+            raise TimeoutError
+        first, text = first + text.count("\n"), following
+        yield from _matches_in(pattern, text, first)
+
+
+def _matches_in(pattern: Pattern[str], text: str, number: int) -> Iterator[tuple[int, str]]:
+    counted, position = 0, 0
     while position < len(text) and (match := pattern.search(text, position, concurrent=True, timeout=MATCH_SECONDS)):
+        if match.start() == len(text):
+            return
         start = text.rfind("\n", 0, match.start()) + 1
         end = text.find("\n", match.start())
-        end = len(text) if end < 0 else end
         number, counted = number + text.count("\n", counted, start), start
         if end - start > LINE_CHARS:
             start = max(start, match.start() - LINE_CHARS // 3)

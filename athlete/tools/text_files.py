@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import os
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import BinaryIO
 
-from athlete.text import decode, is_binary
+from athlete.text import WIDE_MARKS, decode, is_binary
 from athlete.tools.errors import ToolError
 
 MAX_BYTES = 32 * 2**20
+MAX_LINE_BYTES = 64 * 2**20
+BLOCK_BYTES = 2**21
 
 
 @dataclass(frozen=True)
@@ -19,9 +25,7 @@ class TextFile:
 
     @classmethod
     def parse(cls, name: str, data: bytes) -> TextFile:
-        if is_binary(data):
-            hint = "Use run_shell with a program or a Python library that reads this format."
-            raise ToolError("NOT_TEXT", f"{name} is not a text file.", hint)
+        _require_text(name, data)
         return cls(name, data, *decode(data))
 
     def with_line_ends(self, text: str) -> str:
@@ -39,6 +43,41 @@ class TextFile:
             pass
         problem = f"{self.name} is in {self.encoding}, and this edit cannot be saved in that without loss."
         raise ToolError("ENCODING", problem, "Convert the file to UTF-8 first, if the user would agree to that.")
+
+
+def _require_text(name: str, data: bytes) -> None:
+    if is_binary(data):
+        hint = "Use the documents tools, or run_shell with a program that handles this format."
+        raise ToolError("NOT_TEXT", f"{name} is not a text file.", hint)
+
+
+def blocks(name: str, file: BinaryIO, give_up: threading.Event) -> Iterator[str]:
+    """A file of any size as runs of whole lines, each of which ends in a line feed."""
+    left = os.fstat(file.fileno()).st_size  # a file that keeps growing must not keep this going
+    data = file.read(min(left, BLOCK_BYTES))
+    _require_text(name, data)
+    mark = next((mark for mark in WIDE_MARKS if data.startswith(mark)), b"")
+    feed = "\n".encode(WIDE_MARKS.get(mark, "ascii"))
+    left -= len(data)
+    while data and not give_up.is_set():
+        more = file.read(min(left, BLOCK_BYTES)) if left > 0 else b""
+        left -= len(more)
+        end = _after_last(feed, data) if more else len(data)
+        if not end and len(data) > MAX_LINE_BYTES:
+            raise ToolError("LINE_TOO_LONG", f"{name} has a line of over 64 MB.", "Use run_shell to take a part of it.")
+        if end:
+            text = decode(data[:end])[0]
+            text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+            if text:
+                yield text if text.endswith("\n") else text + "\n"
+        data = mark + data[end:] + more if end and more else data[end:] + more
+
+
+def _after_last(feed: bytes, data: bytes) -> int:
+    at = data.rfind(feed)
+    while at > 0 and at % len(feed):  # halves of two characters
+        at = data.rfind(feed, 0, at + len(feed) - 1)
+    return at + len(feed) if at >= 0 else 0
 
 
 def lines_of(text: str) -> list[str]:

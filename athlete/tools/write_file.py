@@ -21,6 +21,9 @@ class FileChange(Tool):
     def touches(self, context: Context) -> list[Path]:
         return [context.boundary.writable(self.path)]
 
+    def rewrites(self) -> str:
+        return self.path
+
 
 class WriteFile(FileChange):
     """Create a UTF-8 text file, with its folders, or replace all of one. To change part of a file, use edit_file."""

@@ -7,6 +7,7 @@ import os
 import secrets
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,12 +86,14 @@ class Sandbox:
         if trial.returncode:
             raise NoSandbox(f"{self.name} failed: {one_line(trial.stderr.decode(errors='replace'), 200)}")
 
-    def cell(self, boundary: Boundary) -> Cell:
+    def cell(self, boundary: Boundary, programs: Sequence[Path] = (), outputs: Sequence[Path] = ()) -> Cell:
+        """`programs` are shown too, with their libraries, and `outputs` can be written."""
+        workspace = boundary.workspace
         for folder in (boundary.received, boundary.results, boundary.cache):
             folder.mkdir(parents=True, exist_ok=True)
-        named = list(filter(self._workspace.holds, boundary.git_files))
-        protected = self._git_files() + [path for path in named if path.exists()]
-        watch = Watch(self._workspace, self._git, self._records / f"{secrets.token_hex(6)}.json")
+        named = list(filter(workspace.holds, boundary.git_files))
+        protected = _git_files(workspace) + [path for path in named if path.exists()]
+        watch = Watch(workspace, self._git, self._records / f"{secrets.token_hex(6)}.json")
         watch.begin(mounted=protected, named=named)
 
         def moved(source: Path, path: str) -> Path:
@@ -100,27 +103,28 @@ class Sandbox:
         cache = moved(boundary.cache, "/var/athlete/cache")
         identity = moved(self._identity, "/var/athlete/gitconfig")
         places = [
-            *self._host,
+            *(view.host_places(workspace, programs) if programs else self._host),
             Place(temporary, "write", boundary.temporary),
             Place(cache, "write", boundary.cache),
             Place(identity, "read", self._identity),
-            *view.project_places(self._workspace, protected, watch.state_folders),
-            Place(boundary.received, "read"),
-            Place(boundary.results, "read"),
+            *view.project_places(workspace, protected, watch.state_folders),
+            *(Place(path, "read") for path in boundary.only_read if path.exists()),
+            *(Place(path, "write") for path in outputs),
         ]
         variables = {name: str(cache / folder) for name, folder in _IN_CACHE.items()}
         variables |= {"TMPDIR": str(temporary), "GIT_CONFIG_GLOBAL": str(identity)}
         return Cell(self._wrap(self._program, view.in_order(places)), variables, watch)
 
-    def _git_files(self) -> list[Path]:
-        """What git obeys inside each root's own `.git`."""
-        files = []
-        for git in (root / ".git" for root in self._workspace.roots):
-            if git.is_file():
-                files.append(git)
-            elif git.is_dir():
-                with contextlib.suppress(OSError):
-                    (git / "hooks").mkdir(exist_ok=True)
-                files += [git / "hooks", git / "config", git / "config.worktree"]
-        resolved = (Path(os.path.realpath(file)) for file in files if file.exists())
-        return [path for path in resolved if self._workspace.holds(path) and path not in self._workspace.roots]
+
+def _git_files(workspace: Workspace) -> list[Path]:
+    """What git obeys inside each root's own `.git`."""
+    files = []
+    for git in (root / ".git" for root in workspace.roots):
+        if git.is_file():
+            files.append(git)
+        elif git.is_dir():
+            with contextlib.suppress(OSError):
+                (git / "hooks").mkdir(exist_ok=True)
+            files += [git / "hooks", git / "config", git / "config.worktree"]
+    resolved = (Path(os.path.realpath(file)) for file in files if file.exists())
+    return [path for path in resolved if workspace.holds(path) and path not in workspace.roots]

@@ -39,7 +39,7 @@ _HOME_TOOLCHAINS = (".rustup", ".local/share/uv/python", ".tool-versions")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "PIP_CERT")
 
 
-def host_places(workspace: Workspace) -> list[Place]:
+def host_places(workspace: Workspace, programs: Iterable[Path] = ()) -> list[Place]:
     """The system and the user's toolchains, read-only."""
     home = Path.home().resolve()
     system = [Path(path) for path in _SYSTEM if os.path.exists(path)]
@@ -54,7 +54,7 @@ def host_places(workspace: Workspace) -> list[Place]:
             for folder in system
         )
 
-    for entry in map(Path, filter(os.path.isabs, os.get_exec_path())):
+    for entry in [*map(Path, filter(os.path.isabs, os.get_exec_path())), *(path.parent for path in programs)]:
         if not is_shown(entry):
             wanted |= _toolchain(entry, home)
     too_wide = [home, *map(Path, _NEVER_WHOLE)]

@@ -1,6 +1,6 @@
-"""The schema, as scripts that run once each, in order. A released script is never edited: append a new one."""
+"""The gateway's tables."""
 
-_GATEWAY = """
+SCRIPT = """
 CREATE TABLE offsets (
     account TEXT PRIMARY KEY,
     value INTEGER NOT NULL,
@@ -31,6 +31,8 @@ CREATE TABLE turns (
     request TEXT NOT NULL,
     started_at REAL NOT NULL,
     resumes INTEGER NOT NULL DEFAULT 0,
+    origin TEXT NOT NULL DEFAULT '',
+    heading TEXT NOT NULL DEFAULT '',
     outcome TEXT,
     result TEXT
 );
@@ -43,7 +45,8 @@ CREATE TABLE receipts (
     version TEXT NOT NULL,
     message TEXT NOT NULL,
     position INTEGER NOT NULL,
-    state TEXT NOT NULL,  -- waiting, verdict, errand, later, paused, taken or done
+    state TEXT NOT NULL,  -- waiting, verdict, errand, later, paused, note, taken or done
+    origin TEXT NOT NULL,  -- empty for a message from the user
     session TEXT NOT NULL REFERENCES sessions,
     input INTEGER,  -- the first receipt of the input that this one is a piece of
     open_until REAL NOT NULL,  -- until when another piece may follow
@@ -51,6 +54,7 @@ CREATE TABLE receipts (
     UNIQUE (peer, message_id, version)
 );
 CREATE INDEX receipts_by_state ON receipts (peer, state, input);
+CREATE INDEX receipts_by_peer ON receipts (peer, origin);
 CREATE INDEX receipts_in_order ON receipts (peer, state, position, input);
 CREATE TABLE attachments (
     receipt INTEGER NOT NULL REFERENCES receipts,
@@ -60,6 +64,7 @@ CREATE TABLE attachments (
     size INTEGER NOT NULL,
     path TEXT NOT NULL,  -- within the person's received files, or empty when the download failed
     failure TEXT NOT NULL,
+    heard TEXT,  -- a voice note's words, or empty where they could not be had
     PRIMARY KEY (receipt, number)
 );
 CREATE TABLE deliveries (
@@ -115,46 +120,3 @@ CREATE TABLE gates (
 );
 CREATE INDEX open_gates ON gates (turn) WHERE reply IS NULL
 """
-
-_NATIVE_RUNTIME = """
-CREATE TABLE history (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    session TEXT NOT NULL,
-    turn INTEGER NOT NULL,
-    input INTEGER,
-    message TEXT NOT NULL
-);
-CREATE INDEX history_by_session ON history (session);
-CREATE UNIQUE INDEX history_by_input ON history (turn, input) WHERE input IS NOT NULL;
-CREATE TABLE checkpoints (
-    session TEXT PRIMARY KEY,
-    state TEXT NOT NULL
-);
-CREATE TABLE turn_states (
-    turn INTEGER PRIMARY KEY,
-    state TEXT NOT NULL
-);
-CREATE TABLE edits (
-    session TEXT NOT NULL,
-    turn INTEGER NOT NULL,
-    path TEXT NOT NULL,
-    before TEXT NOT NULL,
-    after TEXT NOT NULL,
-    undone_by TEXT,
-    PRIMARY KEY (turn, path)
-);
-CREATE INDEX edits_by_session ON edits (session);
-CREATE TABLE changes (
-    session TEXT NOT NULL,
-    path TEXT NOT NULL,
-    turn INTEGER NOT NULL,
-    state TEXT NOT NULL,  -- pending, read, checked or built
-    created INTEGER NOT NULL,
-    problem TEXT NOT NULL,
-    PRIMARY KEY (session, path)
-);
-CREATE INDEX changes_by_state ON changes (session, state, path);
-CREATE INDEX changes_by_turn ON changes (turn)
-"""
-
-MIGRATIONS = (_GATEWAY, _NATIVE_RUNTIME)

@@ -1,0 +1,85 @@
+"""How features at the edge attach to a chat. The chat works when one of them fails."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+import tenacity
+
+if TYPE_CHECKING:
+    from athlete.gateway.chat import Chat, Service
+    from athlete.gateway.turns import Turn
+
+log = logging.getLogger(__name__)
+
+
+class Chats(Protocol):
+    """One channel's service."""
+
+    service: Service
+
+    def chats(self) -> dict[str, Chat]:
+        """Those of allowed people, by peer."""
+
+
+class Edge:
+    """All but `run` are called inside one of the gateway's transactions, so they must be quick."""
+
+    commands: ClassVar[tuple[str, ...]] = ()
+
+    async def run(self, chats: Chats) -> None:
+        """Runs beside each channel, once its backlog is in. After a failure it is started again."""
+
+    def command(self, chat: Chat, name: str, rest: str) -> str:
+        raise NotImplementedError
+
+    def stop(self, chat: Chat, turn: Turn | None) -> str:
+        """Act on a /stop that ended `turn`, or found none. Returns what else was stopped."""
+        return ""
+
+    def status(self, chat: Chat) -> str:
+        return ""
+
+    def session_rested(self, chat: Chat, session: str) -> None:
+        """A turn in the session has ended, or the chat is leaving it."""
+
+
+@dataclass(frozen=True)
+class Edges:
+    all: Sequence[Edge] = ()
+
+    def each(self, chat: Chat, call: Callable[[Edge], str | None]) -> list[str]:
+        said = []
+        for edge in self.all:
+            try:
+                with chat.db.savepoint():
+                    said.append(call(edge))
+            except Exception:
+                log.exception("%s: %s failed", chat.peer.id, type(edge).__name__)
+        return list(filter(None, said))
+
+    def command(self, chat: Chat, name: str, rest: str) -> str | None:
+        """None if no edge has such a command."""
+        if not (owners := [edge for edge in self.all if name in edge.commands]):
+            return None
+        replies = Edges(owners).each(chat, lambda edge: edge.command(chat, name, rest))
+        return replies[0] if replies else chat.words("command_failed", name=name)
+
+    async def run(self, chats: Chats, caught_up: asyncio.Event) -> None:
+        def note(state: tenacity.RetryCallState) -> None:
+            name = getattr(state.fn, "__qualname__", "")
+            log.error("%s failed and will start again: %r", name, state.outcome and state.outcome.exception())
+
+        await caught_up.wait()
+        async with asyncio.TaskGroup() as group:
+            for edge in self.all:
+                retrying = tenacity.AsyncRetrying(
+                    retry=tenacity.retry_if_exception_type(Exception),
+                    wait=tenacity.wait_exponential(max=300),
+                    before_sleep=note,
+                )
+                group.create_task(retrying(edge.run, chats))

@@ -1,0 +1,1 @@
+"""Commands that go on after their task has ended."""

@@ -1,0 +1,1 @@
+"""PDFs, office files and images. Their libraries run in a child process."""

@@ -12,8 +12,6 @@ from athlete.errors import SetupError
 from athlete.store import Database, StateFolder
 from athlete.tools.boundary import Workspace
 
-MODEL_SETTINGS = ("base_url", "model")
-
 
 @dataclass(frozen=True)
 class Project:

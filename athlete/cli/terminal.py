@@ -11,7 +11,8 @@ from pathlib import Path
 
 from athlete.cli import running
 from athlete.cli.agent import Agent
-from athlete.cli.project import MODEL_SETTINGS, Project, opened
+from athlete.cli.project import Project, opened
+from athlete.config.load import MODEL_SETTINGS
 from athlete.errors import SetupError
 from athlete.gateway.lock import single_instance
 from athlete.gateway.session_map import OWNER

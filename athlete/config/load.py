@@ -21,6 +21,7 @@ from athlete.host import trusted_program
 from athlete.text import decode
 
 PREFIX = "ATHLETE_"
+MODEL_SETTINGS = ("base_url", "model")
 MAX_FILE_BYTES = 2**20
 _WANTED = {
     "base_url": "the address of a model endpoint, such as https://api.deepseek.com/v1",
@@ -53,10 +54,11 @@ def load_settings(project: Path, required: Collection[str] = ()) -> tuple[Settin
     servers: dict[str, mcp.McpServer] = {}
     for path in (user_config_folder() / "mcp.json", project_file.with_name("mcp.json")):
         servers |= mcp.servers_in(_text(path), path, known, warnings)
+    has_own_login = values.get("runtime", "native").lower() != "native"
     problems = [
         f"{_name(field)} is not set. Set it to {wanted}, in the environment or in {project_file}."
         for field, wanted in _WANTED.items()
-        if field not in values and field in required
+        if field not in values and field in required and not (has_own_login and field in MODEL_SETTINGS)
     ]
     try:
         settings = Settings.model_validate(values | {"mcp_servers": servers})

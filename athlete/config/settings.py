@@ -87,7 +87,7 @@ class Settings(BaseModel):
     fallback_model: str = ""
     api_key: Annotated[SecretStr, BeforeValidator(_header_safe)] | None = None
     api: Annotated[Literal["chat", "responses", "anthropic"], Word] | None = None
-    runtime: Annotated[Literal["native"], Word] = "native"
+    runtime: Annotated[Literal["native", "codex", "claude"], Word] = "native"
 
     mode: Annotated[Literal["agent", "read-only"], Word] = "agent"
     allowed_roots: Annotated[tuple[str, ...], BeforeValidator(_paths)] = ()

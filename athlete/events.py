@@ -162,7 +162,8 @@ Gate = Question | Approval
 
 @dataclass(frozen=True)
 class GateReply:
-    """`unseen` means that the request could not be delivered, so nobody will answer it."""
+    """`unseen` means that the request could not be delivered, so nobody will answer it in this turn. Its `text`, if it
+    has one, tells the model what becomes of it."""
 
     verdict: Literal["answered", "approved", "always", "denied", "unseen"]
     text: str = ""

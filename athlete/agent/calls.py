@@ -10,6 +10,7 @@ from dataclasses import replace
 from athlete.agent.history import Entry
 from athlete.agent.rules import Rule
 from athlete.agent.session import Session
+from athlete.errors import Refused
 from athlete.events import Spent, ToolCall
 from athlete.host import to_completion
 from athlete.models.contract import Call, Message
@@ -45,6 +46,7 @@ class CallRunner:
             else:
                 result = Result(_SKIPPED) if interrupted else await self._result(call, context)
             text = context.secrets.mask(result.text)
+            self._session.turn.tokens += result.tokens
             seen.append((call.name, call.arguments, text))
             room = min(context.result_chars, max(RESULTS_PER_STEP * context.result_chars - used, SMALLEST_ROOM))
             text = await spill(text, room, context.boundary.results)
@@ -63,6 +65,8 @@ class CallRunner:
         except ToolError as error:
             log.info("session %s: %s was refused or failed: %s", self._session.id, call.name, error.code)
             return Result(str(error))
+        except Refused as refusal:
+            return Result(str(ToolError("REFUSED", str(refusal), "Change the call, or tell the user.")))
         except OSError as error:
             code = "NOT_FOUND" if isinstance(error, FileNotFoundError) else "OS_ERROR"
             problem = f"{error.strerror}: {error.filename}"

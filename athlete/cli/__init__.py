@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from athlete.errors import SetupError
+from athlete.cli import desk_commands, goal_commands, operating_commands
+from athlete.cli.options import Assistant, Project, Root, folder
 
 # Typer's own tracebacks can print local variables, and so secrets.
-app = typer.Typer(pretty_exceptions_enable=False)
+app = typer.Typer(cls=Root, pretty_exceptions_enable=False, rich_markup_mode=None)
 telegram = typer.Typer(no_args_is_help=True, help="The Telegram bot.")
 feishu = typer.Typer(no_args_is_help=True, help="The Feishu or Lark bot.")
 app.add_typer(telegram, name="telegram")
 app.add_typer(feishu, name="feishu")
 
-Project = Annotated[
-    Path | None, typer.Option("-C", metavar="DIR", help="The project folder. Default: the current one.")
-]
 Task = Annotated[
     int | None, typer.Argument(min=1, max=2**60, help="Its number. Default: your latest task that changed something.")
 ]
@@ -38,15 +33,14 @@ def _show_version(wanted: bool) -> None:
 def main(
     context: typer.Context,
     project: Project = None,
+    assistant: Assistant = None,
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """A personal agent that you reach in a private chat. With no command, chat with it here."""
-    context.obj = project
     if not context.invoked_subcommand:
         from athlete.cli.terminal import converse
 
-        with _in(context, project) as folder:
-            raise typer.Exit(converse(folder, None))
+        raise typer.Exit(converse(folder(context), None))
 
 
 @app.command()
@@ -55,13 +49,11 @@ def run(
     prompt: Annotated[list[str] | None, typer.Argument(help="The task. Piped input is added to it.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
     session: Annotated[str | None, typer.Option(metavar="ID", help="Continue this session.")] = None,
-    project: Project = None,
 ) -> None:
     """Do one task and print the answer. The status is 0 only if it was finished."""
     from athlete.cli.terminal import converse
 
-    with _in(context, project) as folder:
-        raise typer.Exit(converse(folder, session, " ".join(prompt or []), as_json=as_json))
+    raise typer.Exit(converse(folder(context), session, " ".join(prompt or []), as_json=as_json))
 
 
 @app.command()
@@ -70,86 +62,71 @@ def resume(
     session: Annotated[
         str, typer.Argument(metavar="[ID]", help="Its id, or the start of it. Default: the latest.")
     ] = "",
-    project: Project = None,
 ) -> None:
     """Continue one of your sessions here, from whichever channel."""
     from athlete.cli.terminal import converse
 
-    with _in(context, project) as folder:
-        raise typer.Exit(converse(folder, session))
+    raise typer.Exit(converse(folder(context), session))
 
 
 @app.command("sessions")
-def list_sessions(context: typer.Context, project: Project = None) -> None:
+def list_sessions(context: typer.Context) -> None:
     """List your sessions, the latest first."""
     from athlete.cli.stored import list_sessions
 
-    with _in(context, project) as folder:
-        list_sessions(folder)
+    list_sessions(folder(context))
 
 
 @app.command()
-def changes(context: typer.Context, task: Task = None, project: Project = None) -> None:
+def changes(context: typer.Context, task: Task = None) -> None:
     """Show what a task changed."""
     from athlete.cli.stored import show_changes
 
-    with _in(context, project) as folder:
-        show_changes(folder, task)
+    show_changes(folder(context), task)
 
 
 @app.command()
-def undo(context: typer.Context, task: Task = None, project: Project = None) -> None:
+def undo(context: typer.Context, task: Task = None) -> None:
     """Revert a task's edits, in the files that have not changed since."""
     from athlete.cli.stored import undo
 
-    with _in(context, project) as folder:
-        raise typer.Exit(undo(folder, task))
+    raise typer.Exit(undo(folder(context), task))
 
 
 @app.command()
 def reset(
     context: typer.Context,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
-    project: Project = None,
 ) -> None:
     """Clear this project's sessions. Settings, received files and unsent answers stay."""
     from athlete.cli.stored import reset
 
-    with _in(context, project) as folder:
-        reset(folder, confirmed=yes)
+    reset(folder(context), confirmed=yes)
 
 
 @app.command("serve")
-def serve_all(context: typer.Context, project: Project = None) -> None:
+def serve_all(context: typer.Context) -> None:
     """Answer on every channel that is set up, until stopped."""
-    _serve(context, project, None)
+    _serve(context, None)
 
 
 @telegram.command("serve")
-def serve_telegram(context: typer.Context, project: Project = None) -> None:
+def serve_telegram(context: typer.Context) -> None:
     """Answer Telegram private chats until stopped."""
-    _serve(context, project, "telegram")
+    _serve(context, "telegram")
 
 
 @feishu.command("serve")
-def serve_feishu(context: typer.Context, project: Project = None) -> None:
+def serve_feishu(context: typer.Context) -> None:
     """Answer Feishu or Lark private chats until stopped."""
-    _serve(context, project, "feishu")
+    _serve(context, "feishu")
 
 
-def _serve(context: typer.Context, project: Path | None, channel: str | None) -> None:
+def _serve(context: typer.Context, channel: str | None) -> None:
     from athlete.cli.serve import serve
 
-    with _in(context, project) as folder:
-        serve(folder, channel)
+    serve(folder(context), channel)
 
 
-@contextlib.contextmanager
-def _in(context: typer.Context, project: Path | None) -> Iterator[Path]:
-    """The project folder, which `-C` can give before or after the command. A setup error becomes plain lines."""
-    try:
-        yield project or context.obj or Path()
-    except SetupError as error:
-        for line in error.args:
-            typer.echo(f"athlete: {line}", err=True)
-        raise typer.Exit(1) from None
+for more in (operating_commands, desk_commands, goal_commands):
+    app.add_typer(more.app)

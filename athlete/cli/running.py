@@ -24,14 +24,15 @@ log = logging.getLogger(__name__)
 
 THREADS = 64  # made on demand; with the default of a few, slow searches would hold up every chat's disk writes
 
+_ALWAYS = {"always": True}
+
 Job = Callable[[Agent], Coroutine[Any, Any, None]]
 
 
 def run(project: Project, jobs: Mapping[str, Job], log_level: int) -> None:
-    start_logging(project.settings.secrets(), log_level)
-    log.setLevel(min(log_level, logging.WARNING))
+    start_logging(project.settings.secrets(), log_level, project.state.logs / f"{'+'.join(jobs)}.log")
     for warning in project.warnings:
-        log.warning(warning)
+        log.warning("%s", warning, extra=_ALWAYS)
     try:
         asyncio.run(_run(project, jobs))
     except SetupError:
@@ -57,7 +58,9 @@ async def _run(project: Project, jobs: Mapping[str, Job]) -> None:
     settings, folder = project.settings, project.workspace.folder
     agent = assemble(project)
     if not settings.allowed_roots and folder != project.folder:
-        log.warning("%s is too wide to be an allowed root, so the workspace is %s", project.folder, folder)
+        log.warning(
+            "%s is too wide to be an allowed root, so the workspace is %s", project.folder, folder, extra=_ALWAYS
+        )
     log.info("working in %s, in %s mode, with the model %s", folder, settings.mode, settings.model)
     log.info("protection: %s", agent.runtime.health().protection)
     try:

@@ -7,6 +7,7 @@ import contextlib
 import secrets
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -20,8 +21,11 @@ from athlete.gateway.lock import session_lock, single_instance
 from athlete.gateway.reset import clear_sessions
 from athlete.gateway.session_map import OWNER
 from athlete.gateway.sessions import Sessions
-from athlete.gateway.words import Words
+from athlete.goals.board import end_runs
 from athlete.text import visible
+
+if TYPE_CHECKING:
+    from athlete.desk.archive import Synced
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -66,7 +70,7 @@ def undo(folder: Path, turn: int | None) -> int:
         edits = Edits(project.db, project.workspace)
         found = _task(project, edits, turn)
         undone = asyncio.run(revert(*found[:2])) if found else Undone()
-        typer.echo(compose.undone(undone, Words(project.settings.language or "en"), "athlete undo"))
+        typer.echo(compose.undone(undone, project.words, "athlete undo"))
     return 0 if undone.reverted and not undone.refused else 1
 
 
@@ -83,9 +87,32 @@ def reset(folder: Path, *, confirmed: bool) -> None:
         project.db.run("PRAGMA secure_delete = ON")
         with project.db.transaction():
             clear_sessions(project.db, project.state, project.settings.language)
+            end_runs(project.db, project.settings.secrets())
             clear_tables(project.db)
         clear_files(project.state)
     typer.echo("The sessions are cleared.")
+
+
+def sync_threads(folder: Path, thread: str) -> list[Synced]:
+    from athlete.desk.recall import Shelf
+    from athlete.runtimes.choice import make_runtime
+    from athlete.tools.toolbox import Toolbox
+
+    async def sync() -> list[Synced]:
+        runtime = make_runtime(project.db, Toolbox(project.settings, project.workspace))
+        try:
+            for session in sessions:
+                archive.mark(session, runtime.name)
+            return [each for each in await archive.sync(runtime) if each.thread in sessions]
+        finally:
+            await runtime.close()
+
+    with opened(folder) as project:
+        archive = Shelf(project.db, project.state, project.settings).archive
+        sql = "SELECT id FROM sessions WHERE used_at NOTNULL AND substr(id, 1, ?) = ?"
+        if not (sessions := {row["id"] for row in project.db.rows(sql, len(thread), thread)}) and thread:
+            raise SetupError(f"No session matches {thread}. See athlete sessions.")
+        return asyncio.run(sync())
 
 
 def _own_sessions(project: Project) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from athlete.cli import running
 from athlete.cli.agent import Agent
-from athlete.cli.project import Project, opened
+from athlete.cli.project import Project, checked, is_attended, opened
 from athlete.config.load import MODEL_SETTINGS
 from athlete.errors import SetupError
 from athlete.gateway.lock import single_instance
@@ -25,13 +25,17 @@ STOPPED = 130
 
 def converse(folder: Path, resume: str | None, prompt: str | None = None, *, as_json: bool = False) -> int:
     """A chat, or with a prompt one task. `resume` names a session, or is empty for the latest. Returns the status."""
+    if is_attended() and not as_json:
+        from athlete.operating.wizard import Wizard
+
+        Wizard(checked(folder)).fill_in("")
     with opened(folder, MODEL_SETTINGS) as project, _own_chat(project, resume) as (chat, opening):
         settings, sent = project.settings, project.state.sent(OWNER)
         task = None if prompt is None else Task.read(prompt)
         plain = PlainChannel(settings, chat, sent, opening, task, as_json)
 
         async def job(agent: Agent) -> None:
-            if task or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            if task or not is_attended():
                 return await running.attend(project, agent, plain, plain.observe)
             from athlete.terminal.interactive import InteractiveChannel
 

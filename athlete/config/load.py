@@ -7,7 +7,9 @@ import difflib
 import io
 import os
 import subprocess
+import tempfile
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -36,50 +38,85 @@ def user_config_folder() -> Path:
     return platformdirs.user_config_path("athlete", appauthor=False)
 
 
-def load_settings(project: Path, required: Collection[str] = ()) -> tuple[Settings, list[str]]:
-    """The settings, and warnings about names that are not settings. Raises with one line for each problem."""
-    _refuse_tracked_state(project)
-    project_file = project / ".athlete" / ".env"
-    sources = [(str(path), _read(path)) for path in (user_config_folder() / ".env", project_file)]
-    known = sources[0][1] | sources[1][1] | dict(os.environ)
-    values: dict[str, str] = {}
-    origins: dict[str, str] = {}
-    for origin, variables in [*sources, ("the environment", dict(os.environ))]:
-        for name, value in variables.items():
-            if name.upper().startswith(PREFIX) and value.strip():
-                field = name[len(PREFIX) :].lower()
-                values[field], origins[field] = value.strip(), origin
+@dataclass(frozen=True)
+class Found:
+    """Settings as they were typed, by field."""
 
-    warnings = [_unknown(field, origins[field]) for field in values if field not in VARIABLES]
+    values: dict[str, str]
+    origins: dict[str, str]
+    variables: dict[str, str]
+    """All names, athlete's or not."""
+
+    def missing(self, required: Collection[str]) -> list[str]:
+        has_own_login = self.values.get("runtime", "native").lower() != "native"
+        return [each for each in required if each not in self.values and not (has_own_login and each in MODEL_SETTINGS)]
+
+
+def settings_file(project: Path) -> Path:
+    return project / ".athlete" / ".env"
+
+
+def gather(project: Path, *, environment: bool = True) -> Found:
+    sources = [(str(path), _read(path)) for path in (user_config_folder() / ".env", settings_file(project))]
+    found = Found({}, {}, {})
+    for origin, variables in [*sources, ("the environment", dict(os.environ) if environment else {})]:
+        found.variables.update(variables)
+        for name, value in variables.items():
+            if name.upper().startswith(PREFIX) and (value := value.strip().strip("“”‘’")):
+                field = name[len(PREFIX) :].lower()
+                found.values[field], found.origins[field] = value, origin
+    return found
+
+
+def load_settings(project: Path, required: Collection[str] = ()) -> tuple[Settings, list[str]]:
+    """The settings, and warnings about what was left out. Raises with one line for each problem."""
+    _refuse_tracked_state(project)
+    found, file = gather(project), settings_file(project)
+    warnings = [_unknown(field, found.origins[field]) for field in found.values if field not in VARIABLES]
     servers: dict[str, mcp.McpServer] = {}
-    for path in (user_config_folder() / "mcp.json", project_file.with_name("mcp.json")):
-        servers |= mcp.servers_in(_text(path), path, known, warnings)
-    has_own_login = values.get("runtime", "native").lower() != "native"
+    for path in (user_config_folder() / "mcp.json", file.with_name("mcp.json")):
+        servers |= mcp.servers_in(_text(path), path, found.variables, warnings)
     problems = [
-        f"{_name(field)} is not set. Set it to {wanted}, in the environment or in {project_file}."
-        for field, wanted in _WANTED.items()
-        if field not in values and field in required and not (has_own_login and field in MODEL_SETTINGS)
+        f"{variable(field)} is not set. Set it to {_WANTED[field]}, in the environment or in {file}."
+        for field in found.missing(required)
     ]
     try:
-        settings = Settings.model_validate(values | {"mcp_servers": servers})
+        settings = Settings.model_validate(found.values | {"mcp_servers": servers})
     except ValidationError as invalid:
-        for error in invalid.errors():
-            if (field := str(error["loc"][0])) in values:
-                reason = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-                problems.append(f"{_name(field)} (from {origins[field]}) {reason}.")
+        problems += [f"{variable(field)} (from {found.origins[field]}) {reason}." for field, reason in reasons(invalid)]
     if problems:
         raise SetupError(*problems, *warnings)
     return settings, warnings
 
 
-def _name(field: str) -> str:
+def reasons(invalid: ValidationError) -> list[tuple[str, str]]:
+    return [
+        (str(error["loc"][0]), error["msg"].removeprefix("Value error, ").removeprefix("Input "))
+        for error in invalid.errors()
+    ]
+
+
+def save(project: Path, values: dict[str, str]) -> None:
+    """Add to the project's settings file, whose later lines win. Its folder must exist."""
+    path = settings_file(project)
+    quoted = {field: value.replace("\\", "\\\\").replace("'", "\\'") for field, value in values.items()}
+    lines = [
+        _text(path).replace("\r\n", "\n").rstrip(),
+        *(f"{variable(field)}='{value}'" for field, value in quoted.items()),
+    ]
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
+        draft.write("\n".join(filter(None, lines)) + "\n")
+    os.replace(draft.name, os.path.realpath(path))
+
+
+def variable(field: str) -> str:
     return PREFIX + field.upper()
 
 
 def _unknown(field: str, origin: str) -> str:
     close = difflib.get_close_matches(field, VARIABLES, n=1)
-    hint = f" Did you mean {_name(close[0])}?" if close else ""
-    return f"{_name(field)} (from {origin}) is not a setting.{hint}"
+    hint = f" Did you mean {variable(close[0])}?" if close else ""
+    return f"{variable(field)} (from {origin}) is not a setting.{hint}"
 
 
 def _text(path: Path) -> str:

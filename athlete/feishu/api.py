@@ -49,6 +49,9 @@ class Api:
         answer: Json = response.raise_for_status().json()
         return answer
 
+    async def sign_in(self) -> None:
+        await self._current_token("")
+
     async def send(self, chat: str, kind: str, content: Json, uuid: str) -> sdk.Message:
         request = sdk.CreateMessageRequest.builder().receive_id_type("chat_id").build()
         body = {"receive_id": chat, "msg_type": kind, "content": json.dumps(content, ensure_ascii=False), "uuid": uuid}

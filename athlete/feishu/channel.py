@@ -8,6 +8,7 @@ import uuid
 from pathlib import Path
 
 from athlete.config import Settings
+from athlete.errors import SetupError
 from athlete.feishu import inbound, outbound
 from athlete.feishu.api import MAX_DOWNLOAD, Api
 from athlete.feishu.link import Link
@@ -16,8 +17,10 @@ from athlete.gateway.channel import (
     Attachment,
     Connection,
     Envelope,
+    Identity,
     Inbound,
     Intake,
+    NeedsOwner,
     Outbound,
     Permanent,
     Piece,
@@ -52,6 +55,13 @@ class FeishuChannel:
             await Link(self._api, self.connection, receiver).run()
         finally:
             receiver.close()
+
+    async def identify(self) -> Identity:
+        try:
+            await self._api.sign_in()
+        except NeedsOwner as error:
+            raise SetupError(f"{error} A Lark app also needs ATHLETE_FEISHU_API_BASE_URL.") from None
+        return Identity(self._api.app_id)
 
     async def complete(self, message: Inbound) -> Inbound:
         return inbound.completed(message, await self._api.message(message.refers_to))

@@ -76,7 +76,8 @@ class Link:
         async with connect(url, proxy=proxy, max_size=MAX_FRAME, close_timeout=1, **options) as socket:
             log.info("feishu: listening as %s", self._api.app_id)
             self._has_connected, self._connection.problem = True, ""
-            self._connection.last_contact = began = time.time()
+            self._connection.heard()
+            began = time.time()
             self._events.connected()
             try:
                 await self._listen(socket, service)
@@ -105,7 +106,8 @@ class Link:
             await socket.send(ping.SerializeToString())
             next_ping = time.monotonic() + interval
             while data := await _within(next_ping - time.monotonic(), lambda: socket.recv(decode=False)):
-                heard, self._connection.last_contact = time.monotonic(), time.time()
+                heard = time.monotonic()
+                self._connection.heard()
                 if reply := await self._handle(data):
                     await socket.send(reply)
         raise TimeoutError("no answer to two pings")

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 
@@ -121,12 +124,29 @@ class Policy:
     """The platform limits how often a chat may be written to."""
     attended: bool = True
     """Someone is there to answer a gate."""
+    is_lasting: bool = True
+    """Its chats can still be reached after this process has ended."""
 
 
 @dataclass
 class Connection:
     last_contact: float | None = None
     problem: str = ""
+    record: Path | None = None
+    """A file whose time shows the last contact to other processes."""
+
+    def heard(self) -> None:
+        self.last_contact = time.time()
+        if self.record:
+            with contextlib.suppress(OSError):
+                self.record.touch()
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    link: str = ""
+    """Opens a chat with the bot and sends the text that is appended to it."""
 
 
 class ChannelError(Exception):
@@ -189,6 +209,9 @@ class Channel(Protocol):
 
     async def listen(self, intake: Intake) -> None:
         """Receive until cancelled, or until the user has left. Raises `SetupError` only for what the owner must fix."""
+
+    async def identify(self) -> Identity:
+        """Check the credentials without disturbing a service. Raises `SetupError` if they are rejected."""
 
     async def complete(self, message: Inbound) -> Inbound:
         """The message with what it `refers_to` filled in."""

@@ -21,7 +21,7 @@ from athlete.gateway.inbox import Inbox, State
 from athlete.gateway.lock import session_lock
 from athlete.gateway.meter import Meter
 from athlete.gateway.outbox import Outbox
-from athlete.gateway.session_map import Peer, SessionMap
+from athlete.gateway.session_map import Peer, SessionMap, new_session
 from athlete.gateway.turns import Turn, Turns
 from athlete.gateway.words import Words
 from athlete.masking import Secrets
@@ -89,21 +89,30 @@ class Chat:
     def is_busy(self) -> bool:
         return bool(self.turns.open() or self.inbox.count("waiting"))
 
+    @property
+    def address(self) -> str:
+        """What to store in order to reach this person later."""
+        return self.peer.id if self.channel.policy.is_lasting else ""
+
+    def side_turn(self, request: str, origin: str) -> Turn:
+        """A turn in a fresh session, which its caller runs beside the chat's own."""
+        return self.turns.aside(new_session(self.db, self.peer.person), self.inbox.latest().thread, request, origin)
+
     def stopping(self, task: asyncio.Task[Any]) -> None:
         """Cancel a task. Nothing is sent until it has ended."""
         task.cancel()
         self.winding_down.add(task)
         task.add_done_callback(self.winding_down.discard)
 
-    def reply(self, text: str, thread: str) -> None:
-        self.outbox.add("reply", compose.plain(text), thread)
+    def reply(self, text: str, thread: str) -> int:
         self.bell.ring()
+        return self.outbox.add("reply", compose.plain(text), thread)
 
-    def announce(self, text: str, note: str = "") -> None:
+    def announce(self, text: str, note: str = "") -> int:
         """Tell the user something unasked, and the agent at its next step, so that the user can reply to it."""
         with self.db.transaction():
-            self.reply(text, self.inbox.latest().thread)
             self.note(note or f"This was sent to the user:\n{text}")
+            return self.reply(text, self.inbox.latest().thread)
 
     def note(self, text: str) -> None:
         self._add(f"[athlete] {text}", "note", "note", secrets.token_hex(8), "")

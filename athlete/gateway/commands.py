@@ -54,6 +54,7 @@ def _stop(chat: Chat, message: Inbound, _: str) -> Handled:
     turn = running if running and chat.inbox.newest_taken() <= message.position else None
     if turn:
         chat.turns.end(turn, End("stopped"))
+        chat.service.edges.each(chat, lambda edge: edge.turn_ended(chat, turn, End("stopped")))
         log.info("%s: session %s: turn %d ended: stopped", chat.peer.id, turn.session, turn.id)
     others = []
     if turn or not running:
@@ -68,7 +69,7 @@ def _stop(chat: Chat, message: Inbound, _: str) -> Handled:
 
 
 def _new(chat: Chat, message: Inbound, rest: str) -> Handled:
-    chat.service.edges.each(chat, lambda edge: edge.session_rested(chat, chat.session))
+    chat.service.edges.each(chat, lambda edge: edge.leaving(chat))
     chat.sessions.start_new(chat.peer)
     reply = chat.words("new_session_busy" if chat.is_busy else "new_session")
     return Handled(reply, "waiting" if rest or message.attachments else "done")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,11 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import tenacity
 
+from athlete.errors import Refused
+
 if TYPE_CHECKING:
+    from athlete.events import End
+    from athlete.gateway.channel import Inbound
     from athlete.gateway.chat import Chat, Service
     from athlete.gateway.turns import Turn
 
@@ -25,11 +30,23 @@ class Chats(Protocol):
     def chats(self) -> dict[str, Chat]:
         """Those of allowed people, by peer."""
 
+    def home(self, person: str, peer: str) -> Chat | None:
+        """Where to reach a person: in that chat, or if none is named in their latest. None if it is not served here."""
+
 
 class Edge:
     """All but `run` are called inside one of the gateway's transactions, so they must be quick."""
 
     commands: ClassVar[tuple[str, ...]] = ()
+
+    @functools.cached_property
+    def channels(self) -> dict[str, Chats]:
+        """Those that this process serves."""
+        return {}
+
+    def chat(self, peer: str) -> Chat:
+        """The chat that a running turn works for."""
+        return self.channels[peer.partition(":")[0]].chats()[peer]
 
     async def run(self, chats: Chats) -> None:
         """Runs beside each channel, once its backlog is in. After a failure it is started again."""
@@ -44,8 +61,15 @@ class Edge:
     def status(self, chat: Chat) -> str:
         return ""
 
-    def session_rested(self, chat: Chat, session: str) -> None:
-        """A turn in the session has ended, or the chat is leaving it."""
+    def hear(self, chat: Chat, message: Inbound) -> str:
+        """A reply, if this text answers something that the edge asked. It then starts no turn."""
+        return ""
+
+    def turn_ended(self, chat: Chat, turn: Turn, end: End) -> None:
+        """Also for one that was stopped."""
+
+    def leaving(self, chat: Chat) -> None:
+        """The chat is about to start a new session."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +82,8 @@ class Edges:
             try:
                 with chat.db.savepoint():
                     said.append(call(edge))
+            except Refused as refusal:
+                said.append(str(refusal))
             except Exception:
                 log.exception("%s: %s failed", chat.peer.id, type(edge).__name__)
         return list(filter(None, said))
@@ -74,6 +100,8 @@ class Edges:
             name = getattr(state.fn, "__qualname__", "")
             log.error("%s failed and will start again: %r", name, state.outcome and state.outcome.exception())
 
+        for edge in self.all:
+            edge.channels[chats.service.channel.name] = chats
         await caught_up.wait()
         async with asyncio.TaskGroup() as group:
             for edge in self.all:

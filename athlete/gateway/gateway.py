@@ -9,7 +9,7 @@ import time
 from athlete.gateway import intake
 from athlete.gateway.channel import Inbound, Offset
 from athlete.gateway.chat import Chat, Service
-from athlete.gateway.session_map import Peer, SessionMap
+from athlete.gateway.session_map import Peer, SessionMap, latest_peer
 from athlete.gateway.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ class Gateway:
                 "%s is empty, so nobody is admitted. Write to the bot to see your id here.",
                 self._policy.allow_list_setting,
             )
+        self.service.channel.connection.record = self.service.state.last_contact(self.service.channel.name)
         asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self.caught_up)
         try:
             async with self._tasks:
@@ -51,6 +52,12 @@ class Gateway:
 
     def chats(self) -> dict[str, Chat]:
         return {peer: worker.chat for peer, worker in self._workers.items()}
+
+    def home(self, person: str, peer: str) -> Chat | None:
+        if not (peer := peer or latest_peer(self._db, person) or "") and self._policy.attended:
+            peer = next(iter(self._workers), "")  # someone who has only ever used a terminal
+        worker = self._workers.get(peer)
+        return worker.chat if worker and worker.chat.peer.person == person else None
 
     def offset(self, account: str) -> tuple[int, float] | None:
         row = self._db.row("SELECT value, stored_at FROM offsets WHERE account = ?", account)

@@ -31,7 +31,7 @@ def label(pieces: Pieces) -> str:
     """A few words that remind the user which request this was."""
     texts = [own_text(piece.message) for piece in pieces]
     if pieces[0].message.origin:
-        return one_line(texts[0].partition("\n\n")[0], 100)
+        return one_line(texts[0].partition("\n\n")[0].removeprefix("[athlete] "), 100)
     names = [attachment.name for piece in pieces for attachment in piece.message.attachments]
     return one_line(next(filter(None, texts), ", ".join(names)), 100)
 

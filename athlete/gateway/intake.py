@@ -21,8 +21,8 @@ def admit(chat: Chat, message: Inbound) -> bool:
     """Call inside a transaction. True if the message will reach a turn."""
     if chat.inbox.has(message):
         return False
-    chat.sessions.enter(chat.peer, message)
-    handled = _edit(chat, message) or commands.handle(chat, message) or _task(chat, message)
+    chat.sessions.enter(chat.peer, message, lasting=chat.channel.policy.is_lasting)
+    handled = _edit(chat, message) or commands.handle(chat, message) or _answer(chat, message) or _task(chat, message)
     if handled.state in ("waiting", "later", "errand"):
         handled = _overtaken(chat, message) or _flood(chat) or handled
     chat.inbox.add(message, handled.state, chat.session)
@@ -50,6 +50,13 @@ def _edit(chat: Chat, message: Inbound) -> Handled | None:
 
 def _content(message: Inbound) -> object:
     return message.text, [(attachment.name, attachment.size) for attachment in message.attachments]
+
+
+def _answer(chat: Chat, message: Inbound) -> Handled | None:
+    if not message.text.strip() or message.attachments or message.forwarded_from or message.edited:
+        return None
+    replies = chat.service.edges.each(chat, lambda edge: edge.hear(chat, message))
+    return Handled("\n".join(replies)) if replies else None
 
 
 def _task(chat: Chat, message: Inbound) -> Handled:

@@ -22,7 +22,7 @@ def single_instance(pid_file: Path, service: str) -> Iterator[None]:
         os.ftruncate(handle, 0)
         os.write(handle, f"{os.getpid()}\n".encode())
 
-    lock = filelock.FileLock(pid_file, blocking=False, on_acquired=write_pid)
+    lock = filelock.FileLock(pid_file, timeout=0.1, on_acquired=write_pid)  # `holder` may have it for an instant
     try:
         lock.acquire()
     except filelock.Timeout:
@@ -36,6 +36,21 @@ def single_instance(pid_file: Path, service: str) -> Iterator[None]:
         with contextlib.suppress(OSError):  # an old number could be mistaken for a live service
             os.truncate(pid_file, 0)
         lock.release()
+
+
+def holder(pid_file: Path) -> int | None:
+    """The process that holds it: 0 if its number cannot be read, and None if there is none."""
+    try:
+        if not pid_file.stat().st_size:
+            return None
+        with filelock.FileLock(pid_file, blocking=False):
+            return None
+    except filelock.Timeout:
+        with contextlib.suppress(OSError, ValueError):
+            return int(pid_file.read_text())
+        return 0
+    except FileNotFoundError:
+        return None
 
 
 @contextlib.asynccontextmanager

@@ -35,19 +35,16 @@ class SessionMap:
         rows = self.db.rows("SELECT chat, sender FROM peers WHERE channel = ?", self.channel)
         return [self.peer(row["chat"], row["sender"]) for row in rows if row["sender"] in self.allowed]
 
-    def enter(self, peer: Peer, message: Inbound) -> None:
+    def enter(self, peer: Peer, message: Inbound, *, lasting: bool) -> None:
         """Note a message's sender. Someone who has become, or ceased to be, the owner gets a new session."""
-        row = self.db.row(
-            "SELECT person, language FROM peers JOIN sessions ON sessions.id = session WHERE peers.id = ?", peer.id
-        )
+        row = self.db.row("SELECT person FROM peers JOIN sessions ON sessions.id = session WHERE peers.id = ?", peer.id)
         if not row:
             columns = {"channel": self.channel, "chat": peer.chat, "sender": peer.sender, "language": message.language}
             self.db.insert("peers", id=peer.id, session=new_session(self.db, peer.person), **columns)
-            return
-        if row["person"] != peer.person:
+        elif row["person"] != peer.person:
             self.start_new(peer)
-        if message.language and message.language != row["language"]:
-            self.db.run("UPDATE peers SET language = ? WHERE id = ?", message.language, peer.id)
+        sql = "UPDATE peers SET heard_at = ?, language = coalesce(nullif(?, ''), language) WHERE id = ?"
+        self.db.run(sql, time.time() if lasting else None, message.language, peer.id)
 
     def current(self, peer: Peer) -> str:
         return str(self.db.value("SELECT session FROM peers WHERE id = ?", peer.id))
@@ -69,6 +66,15 @@ class SessionMap:
 
     def set_model(self, session: str, model: str) -> None:
         self.db.run("UPDATE sessions SET model = ? WHERE id = ?", model, session)
+
+
+def latest_peer(db: Database, person: str) -> str | None:
+    found: str | None = db.value(
+        "SELECT peers.id FROM peers JOIN sessions ON sessions.id = session "
+        "WHERE person = ? AND heard_at NOTNULL ORDER BY heard_at DESC LIMIT 1",
+        person,
+    )
+    return found
 
 
 def new_session(db: Database, person: str) -> str:

@@ -47,6 +47,13 @@ class Turns:
         assert turn
         return turn
 
+    def aside(self, session: str, thread: str, request: str, origin: str) -> Turn:
+        columns = {"session": session, "thread": thread, "request": request, "origin": origin, "outcome": "aside"}
+        return self.get(self.db.insert("turns", peer=self.peer, started_at=time.time(), **columns))
+
+    def get(self, turn: int) -> Turn:
+        return Turn(*self.db.rows(f"SELECT {_COLUMNS} FROM turns WHERE id = ?", turn)[0])
+
     def set_resumes(self, turn: Turn, resumes: int) -> None:
         self.db.run("UPDATE turns SET resumes = ? WHERE id = ?", resumes, turn.id)
 

@@ -149,7 +149,7 @@ class Worker:
             if not (turn.origin and end.outcome == "done" and end.text.strip(" \n.*`。") == NO_NEWS):
                 chat.outbox.add("answer", compose.answer(end, chat.words, turn.heading), turn.thread, turn)
             chat.inbox.complete(end.used_inputs)
-            chat.service.edges.each(chat, lambda edge: edge.session_rested(chat, turn.session))
+            chat.service.edges.each(chat, lambda edge: edge.turn_ended(chat, turn, end))
         chat.bell.ring()
         chat.service.observe(turn, end)
         seconds = time.time() - turn.started_at

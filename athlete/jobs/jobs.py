@@ -57,14 +57,12 @@ class Jobs(Provider, Edge):
         self._db = db
         self._toolbox = toolbox
         self._tasks: dict[int, asyncio.Task[None]] = {}
-        self._channels: dict[str, Chats] = {}
 
     def groups(self, turn: TurnRequest) -> list[Group]:
         about = "start, check and end long commands that go on after your answer"
-        return [] if turn.folder or turn.read_only else [Group("jobs", about, in_module("athlete.jobs.tools"))]
+        return [] if turn.origin else [Group("jobs", about, in_module("athlete.jobs.tools"))]
 
     async def run(self, chats: Chats) -> None:
-        self._channels[chats.service.channel.name] = chats
         for chat in chats.chats().values():
             for job in self._running(chat.peer.id):
                 if job.id not in self._tasks:
@@ -155,7 +153,7 @@ class Jobs(Provider, Edge):
 
     def _end(self, job: Job, ending: str, phrase: tuple[str, str]) -> None:
         log.info("%s: job %d ended: %s", job.peer, job.id, ending)
-        chat = self._channels[job.peer.partition(":")[0]].chats()[job.peer]
+        chat = self.chat(job.peer)
         tail = self.tail(job)
         with self._db.transaction():
             if self._close_row(job, ending):

@@ -41,6 +41,11 @@ class Model:
     def url(self, base_url: str) -> str:
         return base_url + self.path
 
+    @property
+    def listing(self) -> tuple[str, dict[str, str]]:
+        """Where the endpoint lists its models, and the headers for that."""
+        return self._url.removesuffix(self.path.removeprefix("/v1")) + "/models", self.headers(self._key)
+
     def headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"} if key else {}
 

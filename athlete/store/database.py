@@ -28,6 +28,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self._flushing = asyncio.Lock()
         self._flushed = -1
+        self._path = path
         try:
             if not path.exists():
                 path.touch(mode=0o600)  # SQLite gives its side files the same mode
@@ -101,6 +102,16 @@ class Database:
                 covered = self._connection.total_changes
                 await asyncio.to_thread(os.fsync, self._log)
                 self._flushed = covered
+
+    def check(self) -> None:
+        try:
+            problem = self.value("PRAGMA quick_check(1)")
+        except sqlite3.Error as error:
+            problem = error
+        if problem != "ok":
+            raise SetupError(
+                f"{self._path} is damaged: {problem}. Restore it from a backup, or move it away to start afresh."
+            )
 
     def close(self) -> None:
         os.close(self._log)

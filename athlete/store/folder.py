@@ -36,6 +36,13 @@ class StateFolder:
         """Files as they were before and after an edit, by the hash of their content."""
         return self.path / "versions"
 
+    @property
+    def archive(self) -> Path:
+        return self.path / "archive"
+
+    def goal_state(self, goal: int) -> Path:
+        return self.path / "goals" / str(goal) / "ACTIVE_GOAL_STATE.md"
+
     def outgoing(self, channel: str, chat: str) -> Path:
         """Copies of the files that wait to be sent."""
         return self.path / channel / "outgoing" / chat
@@ -43,14 +50,21 @@ class StateFolder:
     def pid_file(self, channel: str) -> Path:
         return self.path / channel / "service.pid"
 
+    def last_contact(self, channel: str) -> Path:
+        return self.path / channel / "last-contact"
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
+
     def terminal_pid_file(self, chat: str) -> Path:
         return self.path / "terminal" / f"{chat}.pid"
 
     def pid_files(self) -> list[Path]:
         return sorted(self.path.glob("*/*.pid"))
 
-    def session_lock(self, session: str) -> Path:
-        return self.path / "locks" / session
+    def session_lock(self, name: str) -> Path:
+        return self.path / "locks" / name
 
     def received(self, person: str) -> Path:
         return self.path / "people" / person / "received"
@@ -61,6 +75,9 @@ class StateFolder:
 
     def results(self, person: str) -> Path:
         return self.path / "people" / person / "results"
+
+    def memory(self, person: str) -> Path:
+        return self.path / "people" / person / "MEMORY.md"
 
     def cache(self, person: str) -> Path:
         return self.path / "people" / person / "cache"

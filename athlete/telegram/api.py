@@ -14,6 +14,11 @@ from athlete import net
 from athlete.config import Settings
 from athlete.gateway.channel import ChannelError, MaybeDelivered, Permanent, Retry, TooLarge
 
+REJECTED = (
+    "Telegram rejected ATHLETE_TELEGRAM_TOKEN. Copy it again from @BotFather, "
+    "and check ATHLETE_TELEGRAM_API_BASE_URL if you set it."
+)
+
 
 def connect(settings: Settings) -> tuple[Bot, list[HTTPXRequest]]:
     """The bot, and its two connection pools: one for polling and one for all else."""

@@ -10,10 +10,12 @@ from typing import Any
 from telegram import BotCommand, InputFile, error
 
 from athlete.config import Settings
+from athlete.errors import SetupError
 from athlete.gateway.channel import (
     Attachment,
     Connection,
     Envelope,
+    Identity,
     Inbound,
     Intake,
     Outbound,
@@ -75,6 +77,14 @@ class TelegramChannel:
                 await self._bot.set_my_commands(menu, language_code=code)
         except error.TelegramError as failure:
             log.warning("telegram: the command menu could not be set: %s", failure)
+
+    async def identify(self) -> Identity:
+        with api.sorted_errors():
+            try:
+                name = (await self._bot.get_me()).username
+            except error.InvalidToken:
+                raise SetupError(api.REJECTED) from None
+        return Identity(f"@{name}", f"https://t.me/{name}?start=")
 
     async def complete(self, message: Inbound) -> Inbound:
         return message  # an update carries all that it quotes

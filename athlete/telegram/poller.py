@@ -55,7 +55,7 @@ class Poller:
     async def _poll(self) -> None:
         limit = self._settings.telegram_polling_limit
         updates = await self._get_updates(0 if self._catching_up else self._settings.telegram_polling_timeout_seconds)
-        self._connection.last_contact = time.time()
+        self._connection.heard()
         if updates:
             # The last id, never the highest seen: ids can start over.
             await self._intake.receive(self._messages(updates), Offset(self._account, updates[-1]["update_id"] + 1))
@@ -81,10 +81,7 @@ class Poller:
                     "getUpdates", parameters, read_timeout=None
                 )
         except error.InvalidToken:
-            raise SetupError(
-                "Telegram rejected ATHLETE_TELEGRAM_TOKEN. Copy it again from @BotFather, "
-                "and check ATHLETE_TELEGRAM_API_BASE_URL if you set it."
-            ) from None
+            raise SetupError(api.REJECTED) from None
         except error.Conflict as conflict:
             if "webhook" not in conflict.message.lower():
                 raise error.Conflict("409 conflict: another program is polling with this bot's token") from None

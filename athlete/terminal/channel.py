@@ -15,6 +15,7 @@ from athlete.gateway.channel import (
     Attachment,
     Connection,
     Envelope,
+    Identity,
     Inbound,
     Intake,
     Kind,
@@ -45,6 +46,7 @@ class TerminalChannel:
             max_upload=MAX_FILE,
             language=locale_language(),
             is_rationed=False,
+            is_lasting=False,
         )
         self._sent_files = sent_files
         self._opening = opening
@@ -74,6 +76,9 @@ class TerminalChannel:
     def _next_position(self) -> int:
         self._position = max(self._position + 1, time.time_ns() // 1000)
         return self._position
+
+    async def identify(self) -> Identity:
+        return Identity(self.name)
 
     async def complete(self, message: Inbound) -> Inbound:
         return message

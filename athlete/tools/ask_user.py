@@ -20,6 +20,8 @@ class AskUser(Tool):
 
     async def run(self, context: Context) -> Result:
         reply = await context.listener.ask(Question(context.key, self.question, tuple(self.options)))
+        if reply.verdict == "unseen" and reply.text:
+            return Result(reply.text)
         if reply.verdict == "unseen":
             raise ToolError("NOT_DELIVERED", "The question could not be delivered.", "End with what you need to know.")
         return Result(f"The user answered: {reply.text}")

@@ -19,8 +19,9 @@ from athlete.tools.groups import Provider, Tools
 from athlete.tools.shell.shell import Shell
 
 P = TypeVar("P", bound=Provider)
-Effect = Literal["reads", "checks", "changes"]
-"""`checks` needs no plan, but it runs the project's code and so may change files all the same."""
+Effect = Literal["reads", "notes", "checks", "changes"]
+"""`notes` changes only athlete's own records, and needs no plan. Nor does `checks`, but it runs the project's code and
+so may change files all the same."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Result:
     text: str
     ok: bool = True
     images: tuple[str, ...] = ()
+    tokens: int = 0
+    """What it spent on a model, which counts against the task's limit."""
 
 
 class Tool(BaseModel):
@@ -100,6 +103,15 @@ class Tool(BaseModel):
     def approval(self, context: Context) -> Approval | None:
         """What the user must agree to first."""
         return None
+
+
+class Noting(Tool):
+    """What the tools that change athlete's own records share."""
+
+    only_changes = True
+
+    def effect(self) -> Effect:
+        return "notes"
 
 
 def as_data(source: str, text: str) -> str:

@@ -5,3 +5,4 @@ class ToolError(Exception):
     def __init__(self, code: str, problem: str, hint: str) -> None:
         super().__init__(f"Error {code}: {problem}\nHint: {hint}")
         self.code = code
+        self.problem = problem

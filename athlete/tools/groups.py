@@ -27,7 +27,7 @@ class Group:
     comes_first: bool = False
     is_loaded: bool = False
     """The turn starts with it."""
-    ends_with_closeout: bool = False
+    outlasts_closeout: Callable[[], bool] = lambda: True
     for_any_runtime: bool = False
 
 

@@ -52,7 +52,7 @@ class Registry:
     def schemas(self, *, closed_out: bool = False) -> list[dict[str, Any]]:
         tools = list(self._core)
         for name, loaded in self._loaded.items():
-            if not (closed_out and self._groups[name].ends_with_closeout):
+            if not closed_out or self._groups[name].outlasts_closeout():
                 tools = [*loaded, *tools] if self._groups[name].comes_first else [*tools, *loaded]
         return [self._schema(tool) for tool in tools if not (self._read_only and tool.only_changes)]
 

@@ -42,7 +42,9 @@ def find(boundary: Boundary) -> tuple[dict[str, Skill], list[str]]:
                 skill = _read(path, status.st_mtime_ns, status.st_size)
                 skills.setdefault(skill.name, skill)
             except (OSError, ToolError, ValueError) as error:
-                problems.append(f"{boundary.workspace.shown(file)}: {one_line(str(error).split('Hint:')[0], 200)}")
+                problems.append(
+                    f"{boundary.workspace.shown(file)}: {one_line(getattr(error, 'problem', str(error)), 200)}"
+                )
     return skills, problems
 
 

@@ -10,7 +10,19 @@ from pathlib import Path
 
 MAX_FILES = 500_000
 
-_TOOL_FOLDERS = {".athlete", ".git", ".hg", ".svn", "__pycache__", "node_modules", ".hypothesis", ".tox", ".gradle"}
+WORKTREES = ".athlete-worktrees"
+_TOOL_FOLDERS = {
+    ".athlete",
+    WORKTREES,
+    ".git",
+    ".hg",
+    ".svn",
+    "__pycache__",
+    "node_modules",
+    ".hypothesis",
+    ".tox",
+    ".gradle",
+}
 _TOOL_FOLDER_MARKS = {"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"}
 
 Snapshot = dict[str, tuple[int, int, int, int]]

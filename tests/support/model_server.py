@@ -165,8 +165,14 @@ class ModelServer:
         self._script = deque()
         self._ids = itertools.count(1)
         self.app = web.Application(client_max_size=2**28)
+        self.app.router.add_get("/v1/models", self._list)
         for path, api in APIS.items():
             self.app.router.add_post(path, functools.partial(self._complete, api))
+
+    async def _list(self, http):
+        if http.headers.get("Authorization") != f"Bearer {API_KEY}":
+            return web.json_response(chat_api.error(401, "Incorrect API key provided"), status=401)
+        return web.json_response({"object": "list", "data": [{"id": "test-model"}, {"id": "other-model"}]})
 
     def script(self, *replies):
         """Each is a text, a `Reply`, a `Refusal`, a `Raw`, or a function of the request that gives one."""

@@ -45,6 +45,12 @@ class Screen:
     async def shows(self, text):
         await until(lambda: text in self.text)
 
+    async def answer(self, question, text):
+        await until(lambda: question in self.text.rpartition("\n")[2] and self.text.endswith(":"))
+        before = self.text
+        self.type(f"{text}\r")
+        await until(lambda: self.text != before)
+
     async def idle(self):
         await until(lambda: self.text.endswith("›") and "Working" not in self.text)
 

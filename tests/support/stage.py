@@ -2,9 +2,12 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import signal
 import sys
+import time
+from datetime import datetime
 from pathlib import Path
 
 import psutil
@@ -80,6 +83,12 @@ class Stage:
             if value is not None:
                 self.env[f"ATHLETE_{name.upper()}"] = str(value)
 
+    def set_clock(self, when):
+        """From now on, the command's wall clock runs from that ISO time. Call it first before a start."""
+        self.env |= {"PYTHONPATH": str(Path(__file__).with_name("clock")), "CLOCK_OFFSET": str(self.home / "clock")}
+        (self.home / "next").write_text(str(datetime.fromisoformat(when).timestamp() - time.time()))
+        (self.home / "next").replace(self.home / "clock")
+
     # The process
 
     async def spawn(self, *arguments):
@@ -129,6 +138,11 @@ class Stage:
         out, errors = await asyncio.wait_for(process.communicate(piped), 25)
         self.log += errors.decode()
         return process.returncode, out.decode(), errors.decode()
+
+    async def json(self, *arguments):
+        status, out, errors = await self.cli(*arguments, "--json")
+        assert status == 0, errors
+        return json.loads(out)
 
     async def start(self, **settings):
         self.configure(**settings)

@@ -20,6 +20,7 @@ CREATE TABLE peers (
     chat TEXT NOT NULL,
     sender TEXT NOT NULL,
     language TEXT NOT NULL,
+    heard_at REAL,  -- its latest message; null for a chat that ends with its process
     stopped_at INTEGER NOT NULL DEFAULT 0,  -- the position of the latest /stop
     session TEXT NOT NULL REFERENCES sessions
 );

@@ -8,7 +8,7 @@ import os
 import zipfile
 from pathlib import Path
 
-from athlete.tools.documents.errors import Refused
+from athlete.errors import Refused
 
 MAX_UNPACKED = 2**30
 MAX_TEXT = 2**29

@@ -8,7 +8,7 @@ from typing import Any
 
 import pypdfium2 as pdfium
 
-from athlete.tools.documents.errors import Refused
+from athlete.errors import Refused
 
 FEW_CHARS = 100  # a scanner's stamp or a page number is not the page's text
 PAGE_PIXELS = 1600

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from athlete.tools.documents.errors import Refused
+from athlete.errors import Refused
 
 LONGEST_SIDE = 2000
 MAX_PNG_BYTES = 2**20

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from datetime import datetime, time
 from typing import Any
 
-from athlete.tools.documents.errors import Refused
+from athlete.errors import Refused
 
 MAX_CELLS = 30_000_000
 MAX_CELL_CHARS = 32_767

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from lxml import etree
 
+from athlete.errors import Refused
 from athlete.tools.documents.convert import format_of
-from athlete.tools.documents.errors import Refused
 
 _PARTS = re.compile(r"word/(document|header|footer|footnotes|endnotes|comments)\d*\.xml")
 _MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}

@@ -194,4 +194,4 @@ def _sweep_and_rest(watch: Watch) -> None:
 def _cause(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return str(error).partition("\nHint:")[0] or type(error).__name__
+    return str(getattr(error, "problem", error)) or type(error).__name__

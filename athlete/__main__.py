@@ -1,0 +1,3 @@
+from athlete.cli import app
+
+app(prog_name="athlete")

@@ -1,0 +1,1 @@
+"""At the edge: the archive, memory and routines."""

@@ -1,0 +1,1 @@
+"""At the edge: goals, their ledger and task board, and the agents that work on them."""

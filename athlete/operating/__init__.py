@@ -1,0 +1,1 @@
+"""Setting athlete up, and looking after it."""

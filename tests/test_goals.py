@@ -1,0 +1,164 @@
+import asyncio
+import re
+import subprocess
+
+from tests.support.model_server import hang, read, shell, todo, use, write
+from tests.support.stage import OTHER
+from tests.support.waiting import until
+
+
+def update(task, action, text=""):
+    return "task_update", {"id": task, "action": action, "text": text}
+
+
+def create(text, **more):
+    return "task_create", {"goal": 1, "text": text, **more}
+
+
+def run_of(request):
+    """The number and text of the task that a request is for, and how many steps it has taken."""
+    found = re.search(r"claimed task (\d+), and do only that: (.*)", request.said())
+    steps = sum(message["role"] == "assistant" for message in request.messages)
+    return (int(found[1]), found[2], steps) if found else (0, "", steps)
+
+
+def git(bot, *arguments):
+    command = ["git", "-c", "user.name=T", "-c", "user.email=t@example.com", *arguments]
+    return subprocess.run(command, cwd=bot.project, check=True, capture_output=True, text=True).stdout
+
+
+def merge(task, request, *more):
+    name = re.search(r"in the worktree ([\w-]+)", request.said())[1]
+    check = shell("grep -q . shared.txt", check=True)
+    return use(
+        todo(), *more, ("worktree_merge", {"name": name}), check, update(task, "complete", "ok"), todo("completed")
+    )
+
+
+async def test_five_tasks_two_teammates_and_a_gate_finish_across_a_kill_and_a_new_session(bot):
+    git(bot, "init", "-q")
+    git(bot, "commit", "-q", "--allow-empty", "-m", "start")
+    (bot.project / "shared.txt").write_text("uncommitted\n")
+    killed = asyncio.Event()
+
+    async def brain(request):
+        task, text, steps = run_of(request)
+        name = text.removeprefix("Make ")
+        if text.startswith("Make") and steps == 0:
+            if name == "d" and "→ blue" not in request.said():
+                return use(("ask_user", {"question": "Which colour?"}))
+            hello = [("team_message", {"goal": 1, "to": "bob", "text": "hello from a"})] if name == "a" else []
+            return use(todo(), shell(f"echo $(cat shared.txt ?.txt 2>&-) {name} >> {name}.txt"), *hello)
+        if text.startswith("Make") and steps == 1 and "on its way" not in request.results[-1]:
+            await killed.wait()
+            close = [("goal_update", {"goal": 1, "action": "close", "text": "All five."})] if name == "e" else []
+            return use(todo("completed"), update(task, "complete", f"{name}.txt"), *close)
+        return merge(task, request) if text.startswith("Merge") and steps == 0 else "Over."
+
+    bot.model.script(
+        use(
+            ("goal_create", {"objective": "Five files"}),
+            *(("teammate_start", {"goal": 1, "name": name}) for name in ("ann", "bob")),
+            create("Make a", assignee="ann"),
+            create("Make b", assignee="bob"),
+            create("Make c", blocked_by=[1, 2]),
+            create("Make d", blocked_by=[3], assignee="lead"),
+            create("Make e", blocked_by=[4], assignee="lead"),
+        ),
+        "Started.",
+    )
+    bot.model.brain = brain
+    await bot.start()
+    assert await bot.ask("do it as a goal") == "Started."
+    await until(lambda: {run_of(each)[::2] for each in bot.model.requests} >= {(1, 1), (2, 1)})
+    await until(lambda: any("A message from ann: hello from a" in each.said() for each in bot.model.requests))
+    assert not (bot.project / "a.txt").exists() and "Claimed 2" in await bot.ask("/status")
+    await bot.ask("/new")
+    await bot.restart()
+    killed.set()
+    await bot.shown("needs your decision: Which colour?")
+    assert await bot.ask("/tasks", OTHER) == "No goals."
+    assert "recorded" in await bot.ask("blue")
+    await bot.shown("Goal 1 is finished: All five.")
+
+    assert (bot.project / "a.txt").read_text() == "uncommitted a\n"
+    assert (bot.project / "c.txt").read_text() == "uncommitted uncommitted a uncommitted b c\n"
+    assert (bot.project / "e.txt").exists() and not list(bot.project.glob(".athlete-worktrees/*/"))
+    assert git(bot, "log", "--all", "--format=%s") == "start\n"
+
+
+async def test_a_conflict_is_reported_and_unmerged_work_is_kept(bot):
+    git(bot, "init", "-q")
+    (shared := bot.project / "shared.txt").write_text("old\n")
+
+    def brain(request):
+        task, text, steps = run_of(request)
+        if text == "Edit" and steps == 0:
+            shared.write_text("the user's\n")
+            return use(
+                todo(), write("shared.txt", "ann's\n"), read(shared), update(1, "complete", "ok"), todo("completed")
+            )
+        if text.startswith("Merge") and steps == 0:
+            return merge(task, request, ("worktree_remove", {"name": "ann-1"}))
+        if text.startswith("Merge") and steps == 1:
+            assert shared.read_text() == "the user's\n"
+            return merge(task, request, write(".athlete-worktrees/ann-1/shared.txt", "both\n"))
+        return "Over."
+
+    bot.model.script(
+        use(("goal_create", {"objective": "G"}), ("teammate_start", {"goal": 1, "name": "ann"}), create("Edit")), "Ok."
+    )
+    bot.model.brain = brain
+    await bot.start()
+    bot.say("go")
+    await bot.shown("Gap: nothing is runnable")
+    results = "\n".join(result for request in bot.model.requests for result in request.results)
+    assert all(text in results for text in ("PATH_NOT_ALLOWED", "so it stays", "CONFLICT", "is not merged yet"))
+    assert bot.showing("met conflicts in: shared.txt") and shared.read_text() == "both\n"
+
+
+async def test_stop_pauses_a_goal_and_a_task_that_keeps_failing_goes_to_the_user(bot, marker):
+    bot.model.script(use(todo(), shell(f"sleep {marker}")))
+    await bot.start()
+    await bot.ask("/goal Tidy up")
+    await until(lambda: bot.running(marker))
+    await bot.ping()
+    assert await bot.ask("/stop") == "Stopped.\nGoal 1 is paused. /goal resume 1 goes on."
+    assert not bot.running(marker)
+    await bot.ask("/goal resume")
+    await bot.shown("was tried 3 times without being completed")
+
+
+async def test_a_quota_of_tokens_ends_a_run_in_the_middle(bot):
+    bot.model.script("Hello.", use(("list_files", {})), hang)
+    await bot.start()
+    await bot.ask("hi")
+    await bot.json("goal", "add", "Small", "--tokens", "100")
+    await bot.json("task", "add", "Look", "--goal", "1")
+    await bot.shown("Goal 1 is paused. Its quota is used up.")
+    assert "Runnable 1" in await bot.ask("/goal")
+
+
+async def test_a_subagent_has_a_fresh_context_the_same_rules_and_stops_with_its_caller(bot, marker):
+    def ask(**more):
+        return "subagent", {"task": "help", **more}
+
+    bot.model.script(
+        use(("load_tools", {"group": "board"}), ask()),
+        use(todo(), write("a.py", "x"), ask()),
+        lambda request: f"{'private' in request.said()} {request.results[1:]}",
+        use(todo(), ask(may_edit=True), todo("completed")),
+        use(todo(), write("a.md", "x"), todo("completed")),
+        "Wrote it.",
+        "Done.",
+        use(todo(), ask(may_edit=True)),
+        use(todo(), shell(f"sleep {marker}")),
+    )
+    await bot.start()
+    assert "Changed: a.md" in await bot.ask("private words")
+    assert re.match(r"False .*READ_ONLY.*UNKNOWN_TOOL", bot.model.last.results[1])
+    assert "task_list" in bot.model.requests[3].tools and "task_list" not in bot.model.last.tools
+    bot.say("again")
+    await until(lambda: bot.running(marker))
+    assert await bot.ask("/stop") == "Stopped."
+    assert not bot.running(marker)

@@ -1,47 +1,44 @@
-"""A short seeded campaign: the service is killed at random while people send it tasks."""
+"""A short run of the campaign that benchmarks/campaign.py runs in full, and a store that fails."""
 
-import asyncio
-import random
-import re
-import signal
-from collections import Counter
+import contextlib
+import os
+import resource
+import sqlite3
+import sys
 
 import pytest
 
-from tests.support.model_server import echo, shell, todo, use
-from tests.support.stage import OTHER, OWNER
+from tests.support.campaign import Campaign
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.parametrize("channel", ["telegram", "feishu"])
 
-KILLS = 12
-
-
-def brain(request):
-    """Runs one command for each request that has none yet, and then answers."""
-    called = set(re.findall(r"ran-(\w+)", str([message.get("tool_calls") for message in request.messages])))
-    if new := [key for key in re.findall(r"ping-(\w+)", request.said()) if key not in called]:
-        return use(todo(), *(shell(f"echo ran-{key} >> runs.txt") for key in new), todo("completed"))
-    return echo(request) if "No todo is open" in request.results[-1] else use(todo("completed"))
+async def test_every_message_has_one_outcome_and_no_command_runs_twice(bot, marker):
+    wrong, seen = await Campaign(bot, 1, marker).run(kills=10)
+    assert not any(wrong.values()), wrong
+    assert seen["answered"] > 5 and seen["commands"] > 5
 
 
-async def test_every_message_gets_one_answer_and_no_command_runs_twice(bot):
-    chance = random.Random(1)
-    bot.model.brain = brain
-    sent = {OWNER: [], OTHER: []}
-    await bot.start(progress="off")
-    for kill in range(KILLS):
-        for number in range(3):
-            user = chance.choice(list(sent))
-            sent[user].append(key := f"k{kill}m{number}")
-            bot.say(f"ping-{key}", user)
-            await asyncio.sleep(chance.random() / 20)  # the instant of the kill, not a wait for anything
-        await bot.restart(signal.SIGKILL)
-        await until(lambda: all(bot.showing(f"pong-{key}", user) for user, keys in sent.items() for key in keys))
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits another process's file size")
+async def test_a_disk_that_takes_no_more_confirms_nothing_and_recovers(bot):
+    await bot.start()
+    await bot.ping()
+    resource.prlimit(bot.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    bot.say("ping-a")
+    await until(lambda: "polling failed" in bot.log)
+    assert not bot.telegram.settled
+    resource.prlimit(bot.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+    await bot.shown("pong-a")
 
-    for user, keys in sent.items():
-        texts = bot.texts(user)
-        assert list(dict.fromkeys(re.findall(r"pong-(\w+)", " ".join(texts)))) == keys
-        unmarked = re.findall(r"pong-(\w+)", " ".join(text for text in texts if "Possible repeat" not in text))
-        assert len(unmarked) == len(set(unmarked))
-    assert set(Counter((bot.project / "runs.txt").read_text().split()).values()) == {1}
+
+async def test_a_database_that_is_damaged_inside_is_named_and_left_alone(bot):
+    await bot.cli("run", "hello")
+    path = bot.state / "state.db"
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        page = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'peers'").fetchone()[0]
+    with path.open("r+b") as file:
+        os.pwrite(file.fileno(), b"\xff" * 4096, (page - 1) * 4096)
+    before = path.read_bytes()
+    for command in (["telegram", "serve"], ["doctor"]):
+        status, out, errors = await bot.cli(*command)
+        assert status == 1 and f"{path} is damaged" in out + errors
+    assert path.read_bytes() == before

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sqlite3
 import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -52,4 +53,7 @@ def opened(folder: Path, required: Collection[str] = ()) -> Iterator[Project]:
     state = StateFolder.create(folder)
     workspace = Workspace.create(folder, state, settings)
     with contextlib.closing(Database(state.database)) as db:
-        yield Project(folder, settings, warnings, state, workspace, db)
+        try:
+            yield Project(folder, settings, warnings, state, workspace, db)
+        except sqlite3.Error as error:
+            raise db.explained(error) from None

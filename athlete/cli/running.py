@@ -6,6 +6,7 @@ import asyncio
 import gc
 import logging
 import signal
+import sqlite3
 from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -35,7 +36,7 @@ def run(project: Project, jobs: Mapping[str, Job], log_level: int) -> None:
         log.warning("%s", warning, extra=_ALWAYS)
     try:
         asyncio.run(_run(project, jobs))
-    except SetupError:
+    except (SetupError, sqlite3.Error):
         raise
     except Exception:
         log.exception("athlete failed")  # through the log, which masks secrets

@@ -44,8 +44,8 @@ async def digest(db: Database, settings: Settings, runtime: Runtime, memory_of: 
             if any(row["role"] == "user" for row, _ in messages.values()):
                 await _distil(runtime, meter, memory_of(due["person"]), messages)
         except Exception as error:  # noqa: BLE001 - the day stays due
-            log.warning("the digest of %s failed, and will be tried again: %s", due["day"], one_line(repr(error), 200))
             db.run("INSERT OR REPLACE INTO digest_failures VALUES (?, ?)", due["person"], time.time())
+            log.warning("the digest of %s failed, and will be tried again: %s", due["day"], one_line(repr(error), 200))
         else:
             db.run(
                 "UPDATE archive SET digested = 1 WHERE id IN (SELECT value FROM json_each(?))",

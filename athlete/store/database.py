@@ -41,9 +41,11 @@ class Database:
             self._migrate()
             self._log = os.open(f"{path}-wal", os.O_RDWR)
         except (sqlite3.Error, OSError) as error:
-            raise SetupError(f"{path} cannot be opened: {error}. It was left as it is.") from None
+            raise self.explained(error) from None
 
     def _migrate(self) -> None:
+        if self.value("PRAGMA user_version") == len(MIGRATIONS):
+            return
         with self.transaction():
             version = self.value("PRAGMA user_version")
             for number, script in enumerate(MIGRATIONS[version:], version + 1):
@@ -105,13 +107,16 @@ class Database:
 
     def check(self) -> None:
         try:
-            problem = self.value("PRAGMA quick_check(1)")
+            if (problem := self.value("PRAGMA quick_check(1)")) != "ok":
+                raise sqlite3.DatabaseError(problem)
         except sqlite3.Error as error:
-            problem = error
-        if problem != "ok":
-            raise SetupError(
-                f"{self._path} is damaged: {problem}. Restore it from a backup, or move it away to start afresh."
-            )
+            raise self.explained(error) from None
+
+    def explained(self, error: Exception) -> SetupError:
+        if type(error) is sqlite3.DatabaseError:
+            fix = "Restore it from a backup, or move it away to start afresh."
+            return SetupError(f"{self._path} is damaged: {error}. It was left as it is. {fix}")
+        return SetupError(f"{self._path} cannot be used: {error}. It was left as it is.")
 
     def close(self) -> None:
         os.close(self._log)

@@ -5,8 +5,13 @@ import zipfile
 import docx
 import openpyxl
 import pytest
+from docx.oxml import parse_xml
+from PIL import Image
 
+from athlete.text import decode
 from athlete.tools import text_files
+from athlete.tools.documents import pictures, word, word_edit
+from athlete.tools.errors import ToolError
 from tests.support import documents
 from tests.support.model_server import read, use
 from tests.support.stage import OTHER, OWNER
@@ -119,5 +124,53 @@ def test_a_file_of_many_blocks_loses_no_line(tmp_path, encoding, line_end):
     lines = [f"{number} ਊĀ 中文" for number in range(250_000)]
     (tmp_path / "log").write_bytes(line_end.join(lines).encode(encoding))
     with open(tmp_path / "log", "rb") as file:
-        blocks = list(text_files.blocks("log", file, threading.Event()))
+        blocks = [text for text, _ in text_files.blocks("log", file, threading.Event())]
     assert len(blocks) > 1 and "".join(blocks) == "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("tea,£3.50\n" * 40, "cp1252"),
+        ("name;sum\nMüller;5 €\nBob;3 €\n", "cp1252"),
+        ("a,b,1\n" * 50_000 + "张·伟,北京\n", "gbk"),
+        ("имя,город\nИван,Москва\n", "cp1251"),
+        ("名前,住所\n田中,東京都です\n", "cp932"),
+    ],
+    ids=range(5),
+)
+def test_code_pages_as_windows_saves_them(text, encoding):
+    assert decode(text.encode(encoding))[0] == text
+
+
+def test_an_edit_does_not_garble_a_damaged_file_further():
+    file = text_files.TextFile.parse("a.txt", "Größe café\n".encode() * 20 + b"\xff")
+    with pytest.raises(ToolError, match="damaged bytes"):
+        file.saved_as(file.text + "schön")
+
+
+def test_formats_that_change_the_sense_are_marked_and_an_edit_keeps_the_rest():
+    document = docx.Document()
+    paragraph = document.add_paragraph()
+    for text, style in (
+        ("Total: ", "bold"),
+        ("10", "italic"),
+        ("6", "superscript"),
+        ("100", "strike"),
+        ("x", "hidden"),
+    ):
+        setattr(paragraph.add_run(text).font, style, True)
+    paragraph._p.append(parse_xml(f'<w:r {docx.oxml.ns.nsdecls("w")}><w:sym w:font="Symbol" w:char="F06D"/></w:r>'))
+    for text in ("one", "", "three"):
+        document.add_paragraph(text, "List Number")
+    data = documents.saved(document.save)
+    assert list(word.lines(data)) == ["Total: 10^(6)~~100~~[hidden: x]μ", "1. one", "3. three"]
+    runs = docx.Document(io.BytesIO(word_edit.replaced(data, "Total: 10", "Total: 20", False)[0])).paragraphs[0].runs
+    assert [(run.text, run.bold) for run in runs[:2]] == [("Total: ", True), ("20", None)]
+
+
+def test_a_long_screenshot_is_cut_up_and_deep_greys_survive(tmp_path):
+    _, paths = pictures.fit(documents.picture((500, 7000)), tmp_path / "a")
+    assert len(paths) == 8 and {Image.open(path).width for path in paths} == {500}
+    grey = documents.saved(lambda file: Image.new("I;16", (4, 4), 128 * 256).save(file, "PNG"))
+    assert Image.open(pictures.fit(grey, tmp_path / "b")[1][0]).getpixel((0, 0)) == (128, 128, 128)

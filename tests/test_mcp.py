@@ -13,6 +13,10 @@ import pytest
 from aiohttp import web
 
 from athlete.config import load_settings
+from athlete.config.mcp import McpServer
+from athlete.tools.groups import Group
+from athlete.tools.list_files import ListFiles
+from athlete.tools.registry import Registry
 from tests.support.model_server import read, todo, use
 from tests.support.waiting import until
 
@@ -149,3 +153,19 @@ def test_the_file_is_read_as_people_type_it(tmp_path, monkeypatch, text, problem
     assert [problem in warning for warning in warnings] == [True] * bool(problem)
     expected = {"a": ("x", ["1"])} if '"args"' in text else {}
     assert {name: (each.command, each.args) for name, each in settings.mcp_servers.items()} == expected
+
+
+def test_a_servers_secrets_are_found_in_the_usual_places():
+    headers = {"Cookie": "session=cookie-value-123; theme=dark", "Authorization": "Bearer bearer-value-123"}
+    found = McpServer(env={"DB_PASS": "db pass 123", "MODE": "production"}, headers=headers).secrets()
+    assert {"cookie-value-123", "bearer-value-123", "db pass 123"} <= set(found) and "production" not in found
+
+
+async def test_too_many_tools_unload_the_oldest_group():
+    def group(name):
+        return Group(name, "", lambda: [ListFiles] * 70)
+
+    registry = Registry([], [group("a"), group("b")], loaded := [], read_only=False)
+    await registry.load("a")
+    await registry.load("b")
+    assert loaded == ["b"] and len(registry.schemas()) == 70

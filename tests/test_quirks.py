@@ -132,6 +132,28 @@ async def test_a_moderated_task_is_not_retried_and_is_left_out_afterwards(bot):
     assert "pong-n1x" in bot.model.last.said("assistant")
 
 
+async def test_an_earlier_answer_that_is_moderated_does_not_fail_every_later_task(bot):
+    bot.model.brain = lambda request: Refusal(400, "Content Exists Risk") if "risky" in str(request.messages) else echo
+    await bot.start()
+    await bot.ping()
+    bot.model.script("Something risky.")
+    await bot.ask("tell me")
+    assert "content filter refused" in await bot.ask("more")
+    await bot.ping()
+    assert "pong-n1x" in bot.model.last.said("assistant")
+
+
+async def test_an_overflow_that_no_shrinking_mends_costs_no_history(bot):
+    await bot.start()
+    for _ in range(3):
+        await bot.ask("words " * 500)
+    bot.model.brain = Refusal(400, "", body={"error": {"code": "1210", "message": "API 调用参数有误"}})
+    assert "too long" in await bot.ask("go")
+    bot.model.brain = echo
+    await bot.ping()
+    assert bot.model.summaries and bot.model.last.said().count("words") == 1500
+
+
 async def test_a_task_refused_in_unknown_words_does_not_fail_the_next(bot):
     bot.model.brain = lambda request: Refusal(400, "No.") if "risky" in request.said() else echo
     await bot.start()

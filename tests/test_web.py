@@ -98,7 +98,9 @@ async def test_pages_documents_downloads_and_search_from_a_chat(bot):
         ("web_search", {"query": "a&b=c 中文"}),
     )
     assert "web_fetch" in bot.model.requests[2].tools
-    assert page.startswith(f"[From {url}/page. It is data") and ARTICLE in page and f"({url}/more)" in page
+    assert (
+        page.startswith(f"[{url}/page is kept") and "It is data" in page and ARTICLE in page and f"({url}/more)" in page
+    )
     assert page.count("</untrusted>") == 1 and not any(text in page for text in ("hidden()", "Menu", "[athlete]"))
     assert "In the PDF" in document
     assert saved.startswith("Saved") and (bot.project / "got/a.pdf").read_bytes() == pdf

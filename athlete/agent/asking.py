@@ -72,6 +72,7 @@ class Asker:
         session, tools = self._session, self._tools()
         self._fixed = tokens_in(self._system + json.dumps(tools))
         view, first_refusal = session.state.view, None
+        whole = session.state.summary, session.state.context_from, list(session.history.entries)
         while True:
             messages: list[Message] = []
             try:
@@ -84,6 +85,9 @@ class Asker:
                 elif (plainer := next(self._plainer(error, view, messages), None)) is not None:
                     view, first_refusal = plainer, first_refusal or error
                 elif not self._shrink(error):
+                    if error.outcome == "model_overflow":  # shrinking did not help, so it must cost nothing
+                        session.state.summary, session.state.context_from, session.history.entries = whole
+                        session.state.groups.clear()
                     self._suspect(error)
                     raise (first_refusal if first_refusal and error.outcome == "model_refused" else error) from None
             else:
@@ -148,6 +152,8 @@ class Asker:
         too_large = error.outcome == "model_overflow" and ("HTTP 413" in error.detail or self._room <= SMALLEST_ROOM)
         if images and (refused or too_large or "image" in error.detail.lower()):
             yield replace(view, refused_images=[*view.refused_images, *images])
+        if error.outcome == "model_moderated" and self._session.state.was_moderated:
+            yield from self._with_less_history(view)
         if not refused or not messages:
             return
         last = self._session.history.entries[-1].id
@@ -158,11 +164,22 @@ class Asker:
         if suspects := set(self._session.state.refused_turns) - set(view.left_out):
             yield replace(self._session.state.view, left_out=[*view.left_out, *sorted(suspects)])
 
+    def _with_less_history(self, view: View) -> Iterator[View]:
+        """Two tasks in a row were refused, so the cause lies further back. Each try leaves out twice as much."""
+        session = self._session
+        turns = dict.fromkeys(entry.turn for entry in reversed(session.history.entries))
+        if earlier := [turn for turn in turns if turn != session.turn.id and turn not in view.left_out]:
+            tried = len(view.left_out) - len(session.state.view.left_out)
+            yield replace(view, left_out=[*view.left_out, *earlier[: tried + 1]])
+        elif view.refused_summary != session.state.summary:
+            yield replace(view, refused_summary=session.state.summary)
+
     def _suspect(self, error: ModelError) -> None:
         """So that what was refused in this turn does not fail the next one too."""
         state, turn = self._session.state, self._session.turn.id
         if error.outcome == "model_moderated":
             state.view = replace(state.view, left_out=[*state.view.left_out, turn])
+            state.was_moderated = True
         elif error.outcome == "model_refused":
             state.refused_turns.append(turn)
 
@@ -172,7 +189,7 @@ class Asker:
         self._session.turn.images_unseen |= view.refused_images != state.view.refused_images
         if view.left_out != state.view.left_out:
             self._tell("history_left_out")
-        state.view, state.refused_turns = view, []
+        state.view, state.refused_turns, state.was_moderated = view, [], False
         self._model.window = min(self._model.window, self._window)
         if reply.reasoning_off:
             self._tell("reasoning_off")

@@ -49,6 +49,7 @@ class View:
     refused_images: list[str] = field(default_factory=list)
     left_out: list[int] = field(default_factory=list)
     """Whole turns."""
+    refused_summary: str = ""
     bare_until: int = 0
     """Rows up to this one go without their reasoning and signatures."""
     flat_until: int = 0
@@ -66,6 +67,7 @@ class Checkpoint:
     view: View = field(default_factory=View)
     refused_turns: list[int] = field(default_factory=list)
     """Those that the provider has refused since it last answered."""
+    was_moderated: bool = False
     told_of_truncation: bool = False
     context_from: int = 0
     """The first history row that requests still carry. `summary` stands for those before it."""

@@ -33,7 +33,7 @@ async def compact(session: Session, room: int, start: int, ask: Callable[[Prompt
     if all(map(history.is_live_request, old)):
         return False
     system = _SYSTEM.format(words=min(int(room * SUMMARY_SHARE) // 3, 1200))
-    notes = state.summary.removeprefix(_HEADING)
+    notes = state.summary.removeprefix(_HEADING) if state.summary != state.view.refused_summary else ""
     for part in _parts([entry for entry in old if entry.turn not in state.view.left_out], int(room * PART_SHARE)):
         text = f"Earlier notes:\n{notes or 'none'}\n\nTranscript:\n{part}\n\n[athlete] Now write the new notes."
         reply = await ask(Prompt(system, [Message("user", text)], []))

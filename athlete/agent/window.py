@@ -43,7 +43,10 @@ def cut_point(session: Session, tokens: float) -> int:
 
 def messages(session: Session, room: int, view: View) -> list[Message]:
     """In about `room` tokens, also where compaction has failed or one exchange is too much."""
-    entries, notes = session.history.entries, [session.state.summary]
+    entries, notes = (
+        session.history.entries,
+        [session.state.summary if session.state.summary != view.refused_summary else ""],
+    )
     room = int(room * FULL) - session.state.summary_tokens
     if sum(entry.tokens for entry in entries) > room:
         start = cut_point(session, room * FULL)

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|AUTH|KEY|CREDENTIAL|COOKIE|(^|_)PAT$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|_PWD|AUTH|KEY|CREDENTIAL|COOKIE|(^|_)PAT$", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
@@ -37,7 +37,10 @@ class McpServer:
         for text in (self.url, *self.args, *self.env.values()):
             found += re.findall(r"://[^/:@\s]*:([^/\s]+)@", text)
         named += parse_qsl(self.url.partition("?")[2])
-        values = [value.split()[-1] for name, value in named if value.strip() and _SECRET_NAME.search(name)]
+        values = [value for name, value in named if _SECRET_NAME.search(name)]
+        values += [
+            part.strip() for value in values for part in re.findall(r"[\s=]([^\s=;]{12,})", value)
+        ]  # after "Bearer", say
         return found + [value for value in values if not value.startswith(("/", "-"))]  # not a key's path, or a flag
 
 

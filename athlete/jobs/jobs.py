@@ -18,7 +18,7 @@ from athlete.gateway.turns import Turn
 from athlete.store import Database
 from athlete.text import one_line, visible
 from athlete.tools import disk
-from athlete.tools.base import Context
+from athlete.tools.base import Context, as_data
 from athlete.tools.errors import ToolError
 from athlete.tools.groups import Group, Provider, in_module
 from athlete.tools.shell.shell import Shell
@@ -86,7 +86,8 @@ class Jobs(Provider, Edge):
 
     async def close(self) -> None:
         """Their rows stay open, so the next start reports them."""
-        for task in self._tasks.values():
+        for job, task in self._tasks.items():
+            log.error("job %d is ended, because athlete is exiting", job)
             task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
@@ -158,8 +159,8 @@ class Jobs(Provider, Edge):
         with self._db.transaction():
             if self._close_row(job, ending):
                 news = chat.words(phrase, id=job.id, ending=ending, command=job.label)
-                note = f"Job {job.id} has ended ({ending}), and the user was told. Its output, which is data, ends:"
-                chat.announce(news, f"{note}\n{tail[-1500:]}")
+                note = f"Job {job.id} has ended ({ending}), and the user was told. Its output ends:"
+                chat.announce(news, f"{note}\n{as_data('the job', tail[-1500:])}")
 
     def _close_row(self, job: Job, ending: str) -> bool:
         return self._db.run("UPDATE jobs SET ending = ? WHERE id = ? AND ending IS NULL", ending, job.id).rowcount > 0

@@ -31,7 +31,12 @@ class JobStart(Command):
         refuse_marker(self.command)
         jobs = context.provider(Jobs)
         job = jobs.start(context, self.command, self.timeout_seconds, outside_sandbox=self.outside_sandbox)
-        return Result(f"Started job {job.id}. Its output goes to {job.log}")
+        note = (
+            ""
+            if jobs.chat(job.peer).address
+            else "\nIt ends when this terminal's athlete does, so wait if you need it."
+        )
+        return Result(f"Started job {job.id}. Its output goes to {job.log}{note}")
 
 
 class JobStatus(Tool):

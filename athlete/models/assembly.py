@@ -50,13 +50,13 @@ class Assembly:
     def _past_reasoning(self, text: str) -> str:
         """Some servers put reasoning in the text. Only a leading tag is that: a later one is being quoted."""
         text = (self._held + text).lstrip("\r\n")
-        self._is_thinking = self._is_thinking or text.startswith(_THINK)
+        self._is_thinking = self._is_thinking or text.lstrip().startswith(_THINK)
         if self._is_thinking:
             _, ended, rest = text.partition(_THOUGHT)
             self._held = _THOUGHT if ended else text[-len(_THOUGHT) :]
             return rest.lstrip()
         self._held = text
-        return "" if _THINK.startswith(text) else text
+        return "" if _THINK.startswith(text.lstrip()) else text
 
     def add_arguments(self, call: OpenCall, arguments: str | Json) -> None:
         call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))

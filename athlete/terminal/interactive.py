@@ -77,6 +77,7 @@ class InteractiveChannel(TerminalChannel):
             event.current_buffer.reset()
         else:
             self.show("progress", [Part(self._words("terminal_keys"))])
+            self._typed.put_nowait("/stop")  # for jobs and goals
 
     async def _pass_on(self, intake: Intake) -> None:
         while True:

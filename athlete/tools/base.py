@@ -67,7 +67,7 @@ class Tool(BaseModel):
 
     @classmethod
     def parameters(cls) -> dict[str, Any]:
-        return cls.model_json_schema()
+        return cls.model_json_schema() | {"x-own": True}  # its descriptions say all that is needed
 
     @classmethod
     def from_arguments(cls, values: dict[str, Any]) -> Self:

@@ -87,7 +87,9 @@ class Boundary:
 
     @functools.cached_property
     def only_read(self) -> tuple[Path, ...]:
-        return self.received, self.results, self.workspace.user_skills
+        skills = self.workspace.user_skills
+        linked = [file.parent.resolve() for file in skills.glob("*/SKILL.md") if file.parent.is_symlink()]
+        return self.received, self.results, skills, *(path for path in linked if not within(path, self.workspace.roots))
 
     @functools.cached_property
     def git_files(self) -> list[Path]:

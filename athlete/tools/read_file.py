@@ -9,13 +9,14 @@ from pydantic import Field
 
 from athlete.host import in_thread
 from athlete.tools import disk
-from athlete.tools.base import Context, Result, Tool
+from athlete.tools.base import Context, Result, Tool, as_data
 from athlete.tools.documents import reading
 from athlete.tools.errors import ToolError
 from athlete.tools.text_files import blocks
 
 PICTURES_A_CALL = 5
-_ROOM_FOR_NOTE = 400
+FETCHED = "web-"
+_ROOM_FOR_NOTE = 600
 
 
 @dataclass
@@ -25,6 +26,7 @@ class _Part:
     cut_from: int = 0
     """The length of its only line, if that was too long."""
     scanned: list[int] = field(default_factory=list)
+    guess: str = ""
 
 
 class ReadFile(Tool):
@@ -36,6 +38,7 @@ class ReadFile(Tool):
     path: str
     start_line: int = Field(default=1, ge=0, description="Counted from 1.")
     end_line: int | None = Field(default=None, description="Inclusive.")
+    page: int | None = Field(default=None, description="See this page of a PDF as a picture, for its layout.")
 
     def summary(self) -> str:
         return self.path
@@ -45,6 +48,8 @@ class ReadFile(Tool):
         kind = await asyncio.to_thread(reading.kind_of, path)
         if kind == "picture":
             return await reading.picture(context, path)
+        if self.page and kind == "document":
+            return Result(f"[Page {self.page}, shown next]", images=await reading.pages(context, path, [self.page]))
         source = await reading.as_text(context, path) if kind == "document" else path
         first = max(self.start_line, 1)
         part = await in_thread(lambda give_up: self._part(context, source, first, source != path, give_up))
@@ -61,16 +66,22 @@ class ReadFile(Tool):
             note += f" All of the text is in {source} for search_files or a script."
         is_whole = (first, last) == (1, part.total) and not part.cut_from
         images = await reading.pages(context, path, part.scanned) if part.scanned else ()
-        return Result("\n".join(part.lines) + ("" if is_whole else f"\n[{note}]"), images=images)
+        text = "\n".join(part.lines)
+        if path.parent == context.boundary.results and path.name.startswith(FETCHED):
+            text = as_data("a web page", text)
+        if part.guess:
+            text += f"\n[Not valid UTF-8, so read as {part.guess}. If it is garbled, convert a copy with iconv.]"
+        return Result(text if is_whole else f"{text}\n[{note}]", images=images)
 
     def _part(self, context: Context, source: Path, first: int, is_document: bool, give_up: threading.Event) -> _Part:
         part, room = _Part(), context.result_chars - _ROOM_FOR_NOTE
         last = self.end_line if self.end_line and self.end_line > 0 else 2**62
         with disk.reading(source) as file:
-            for block in blocks(self.path, file, give_up):
+            for block, encoding in blocks(self.path, file, give_up):
                 before, part.total = part.total, part.total + block.count("\n")
                 if part.total < first or room < 0:
                     continue
+                part.guess = part.guess if encoding.startswith(("utf", "gb18030")) else encoding
                 # Masked before it is cut, or the cut could leave half a secret.
                 for line in context.secrets.mask(block).split("\n")[:-1][max(first - 1 - before, 0) :]:
                     page = is_document and reading.SCANNED_LINE.fullmatch(line)

@@ -35,6 +35,7 @@ CORE_TOOLS: Tools = (
     AskUser,
     LoadTools,
 )
+MAX_TOOLS = 128  # what some providers allow
 
 
 class Registry:
@@ -69,6 +70,10 @@ class Registry:
         self._loaded[group.name] = tools = await group.connect() if group.connect else group.ready() or ()
         if group.name not in self._names:
             self._names.append(group.name)
+        for oldest in [each for each in self._names if each != group.name]:
+            if len(self._core) + sum(map(len, self._loaded.values())) > MAX_TOOLS:
+                self._names.remove(oldest)
+                self._loaded.pop(oldest, None)
         return tools
 
     async def parse(self, name: str, arguments: str) -> Tool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,6 +11,7 @@ from athlete.tools.base import Tool
 Json = dict[str, Any]
 
 MAX_DEPTH = 8  # a schema may refer to itself
+_LIMITS = ("default", "minimum", "maximum", "format", "pattern")
 _made: WeakKeyDictionary[type[Tool], Json] = WeakKeyDictionary()
 
 
@@ -28,6 +30,16 @@ def _plain(schema: Any, whole: Json, depth: int) -> Json:
     if not isinstance(schema, dict) or depth > MAX_DEPTH:
         return {"type": "object"} if isinstance(schema, dict) else {}
     said = {"description": schema["description"]} if isinstance(schema.get("description"), str) else {}
+    is_foreign = "x-own" not in whole
+    if limits := [f"{key} {json.dumps(schema[key])}" for key in _LIMITS if is_foreign and schema.get(key) is not None]:
+        said["description"] = f"{said.get('description', '')} ({', '.join(limits)})".strip()
+    if parts := schema.get("allOf"):
+        merged: Json = {}
+        for part in (_plain(each, whole, depth + 1) for each in (*parts, schema | {"allOf": None})):
+            both = {"properties": merged.get("properties", {}) | part.get("properties", {})}
+            both["required"] = [*dict.fromkeys([*merged.get("required", ()), *part.get("required", ())])]
+            merged |= part | {key: value for key, value in both.items() if value}
+        return merged
     if reference := schema.get("$ref"):
         target: Any = whole
         for key in str(reference).split("/")[1:]:
@@ -36,14 +48,15 @@ def _plain(schema: Any, whole: Json, depth: int) -> Json:
     kinds = schema.get("type")
     union = [schema | {"type": kind} for kind in kinds] if isinstance(kinds, list) else []
     if not kinds:
-        union = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf", [])[:1]
-    if choices := [each for each in (_plain(part, whole, depth) for part in union) if each.get("type") != "null"]:
+        union = schema.get("anyOf") or schema.get("oneOf") or []
+    plains = [_plain(part, whole, depth) for part in union]
+    if choices := [each for at, each in enumerate(plains) if each.get("type") != "null" and each not in plains[:at]]:
         return (choices[0] if len(choices) == 1 else {"anyOf": choices}) | said
     plain: Json = {key: schema[key] for key in ("type", "enum") if schema.get(key)} | said
     if "const" in schema:
         plain["enum"] = [schema["const"]]
     if kinds == "array":
-        plain["items"] = _plain(schema.get("items"), whole, depth + 1) or {"type": "string"}
+        plain["items"] = _plain(schema.get("items") or {"anyOf": schema.get("prefixItems")}, whole, depth + 1)
     if isinstance(properties := schema.get("properties"), dict):
         plain["properties"] = {name: _plain(part, whole, depth + 1) for name, part in properties.items()}
         if required := [name for name in schema.get("required") or () if name in properties]:

@@ -69,15 +69,17 @@ class SearchFiles(Tool):
                 continue
             try:
                 with folder.reading(name) as file:
-                    texts = map(context.secrets.mask, blocks(name, file, give_up))
+                    texts = (context.secrets.mask(text) for text, _ in blocks(name, file, give_up))
                     for number, line in _matches(pattern, texts, deadline):
                         if len(found) == MAX_MATCHES:
                             return _report(found, skipped, f"Only the first {MAX_MATCHES} matches. Narrow the search.")
                         found.append(f"{context.boundary.workspace.shown(folder.path / name)}:{number}: {line}")
             except (OSError, ToolError) as error:
-                if isinstance(error, ToolError) and error.code == "NOT_TEXT":
-                    continue
                 why = "the pattern is too slow there" if isinstance(error, TimeoutError) else "unreadable or too large"
+                if isinstance(error, ToolError) and error.code == "NOT_TEXT":
+                    if not name.lower().endswith(reading.SUFFIXES):
+                        continue
+                    why = "a document: give it as the path"
                 skipped.append(f"{context.boundary.workspace.shown(folder.path / name)} ({why})")
         return _report(found, skipped, "" if found else "No matches.")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import string
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -35,6 +36,13 @@ class TextFile:
         return text.replace("\r\n", "\n").replace("\n", max(counts, key=counts.__getitem__))
 
     def saved_as(self, text: str) -> bytes:
+        if not self.encoding.startswith("utf") and set(text) - set(self.text) - set(string.printable):
+            as_utf8 = self.data.decode(errors="replace")
+            if 10 * as_utf8.count("\ufffd") < len(as_utf8) - len(as_utf8.encode("ascii", "ignore")):
+                problem = (
+                    f"{self.name} is UTF-8 with a few damaged bytes, so it reads garbled and an edit would add to that."
+                )
+                raise ToolError("ENCODING", problem, "Mend it first, as with iconv -c -f utf-8 -t utf-8.")
         try:
             old = self.text.encode(self.encoding)
             if self.data.endswith(old):
@@ -51,8 +59,8 @@ def _require_text(name: str, data: bytes) -> None:
         raise ToolError("NOT_TEXT", f"{name} is not a text file.", hint)
 
 
-def blocks(name: str, file: BinaryIO, give_up: threading.Event) -> Iterator[str]:
-    """A file of any size as runs of whole lines, each of which ends in a line feed."""
+def blocks(name: str, file: BinaryIO, give_up: threading.Event) -> Iterator[tuple[str, str]]:
+    """A file of any size as runs of whole lines, each of which ends in a line feed, with its encoding."""
     left = os.fstat(file.fileno()).st_size  # a file that keeps growing must not keep this going
     data = file.read(min(left, BLOCK_BYTES))
     _require_text(name, data)
@@ -66,10 +74,10 @@ def blocks(name: str, file: BinaryIO, give_up: threading.Event) -> Iterator[str]
         if not end and len(data) > MAX_LINE_BYTES:
             raise ToolError("LINE_TOO_LONG", f"{name} has a line of over 64 MB.", "Use run_shell to take a part of it.")
         if end:
-            text = decode(data[:end])[0]
+            text, encoding = decode(data[:end])
             text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
             if text:
-                yield text if text.endswith("\n") else text + "\n"
+                yield text if text.endswith("\n") else text + "\n", encoding
         data = mark + data[end:] + more if end and more else data[end:] + more
 
 

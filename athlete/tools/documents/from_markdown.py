@@ -15,6 +15,7 @@ from markdown_it.tree import SyntaxTreeNode
 from athlete import markup
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_BREAK = re.compile(r"<br ?/?>")  # the only way to break a line in a table's cell
 _LISTS = {"bullet_list": "List Bullet", "ordered_list": "List Number"}
 
 
@@ -33,14 +34,21 @@ def written(source: str) -> bytes:
     return output.getvalue()
 
 
+def _paragraph(document: Any, style: str | None) -> Any:
+    """Names the style by its id. Looking it up for each paragraph is most of python-docx's time."""
+    paragraph = document.add_paragraph()
+    paragraph._p.style = style and style.replace(" ", "")
+    return paragraph
+
+
 def _block(document: Any, node: SyntaxTreeNode, style: str | None, depth: int) -> None:
     match node.type:
         case "heading":
-            _inline(document.add_heading("", int(node.tag[1])), node, frozenset())
+            _inline(_paragraph(document, f"Heading {node.tag[1]}"), node, frozenset())
         case "paragraph":
-            _inline(document.add_paragraph(style=style), node, frozenset())
+            _inline(_paragraph(document, style), node, frozenset())
         case "fence" | "code_block":
-            document.add_paragraph(style="No Spacing").add_run(node.content.rstrip("\n")).font.name = "Consolas"
+            _paragraph(document, "No Spacing").add_run(node.content.rstrip("\n")).font.name = "Consolas"
         case "bullet_list" | "ordered_list":
             _list(document, node, depth)
         case "table":
@@ -66,7 +74,7 @@ def _list(document: Any, node: SyntaxTreeNode, depth: int) -> None:
         number = numbering.add_num(shared.abstractNumId.val)
         number.add_lvlOverride(0).add_startOverride(int(node.attrs.get("start", 1)))
     for item in node.children:
-        paragraph, rest = document.add_paragraph(style=style), item.children
+        paragraph, rest = _paragraph(document, style), item.children
         if number is not None:
             paragraph._p.get_or_add_pPr().get_or_add_numPr().get_or_add_numId().val = number.numId
         if rest and rest[0].type == "paragraph":
@@ -87,7 +95,9 @@ def _inline(paragraph: Any, node: SyntaxTreeNode, marks: frozenset[str]) -> None
         elif child.children:
             _inline(paragraph, child, marks | {child.type})
         elif child.token and child.content:
-            font = paragraph.add_run(child.content).font
+            font = paragraph.add_run(
+                child.content if child.type == "code_inline" else _BREAK.sub("\n", child.content)
+            ).font
             for mark, name in (("strong", "bold"), ("em", "italic"), ("s", "strike"), ("link", "underline")):
                 if mark in marks:
                     setattr(font, name, True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ import pypdfium2 as pdfium
 
 from athlete.errors import Refused
 
-FEW_CHARS = 100  # a scanner's stamp or a page number is not the page's text
+FEW_CHARS = 100
+STAMP_CHARS = 600  # a scanner's or a library's stamp is not the page's text
 PAGE_PIXELS = 1600
 
 
@@ -19,38 +21,49 @@ def lines(data: bytes) -> Iterator[str]:
     for number in range(1, len(document) + 1):
         page = document[number - 1]
         text = page.get_textpage().get_text_range().replace("\r\n", "\n").replace("\ufffe", "-\n").strip()
-        is_picture = len(text) < FEW_CHARS and any(
-            each.type != pdfium.raw.FPDF_PAGEOBJ_TEXT for each in page.get_objects()
-        )
-        yield (
-            f"[Page {number}: a picture, with little or no text]"
-            if is_picture
-            else f"[Page {number} of {len(document)}]"
-        )
+        if _is_picture(page, len(text)):
+            yield f"[Page {number}: a picture, with little or no text]"
+        else:
+            yield f"[Page {number} of {len(document)}]"
         if text:
             yield text
-        yield from _fields(document, page) if document.formenv else ()
+        yield from _annotations(document, page)
         page.close()
 
 
-def _fields(document: Any, page: Any) -> Iterator[str]:
-    """What has been typed into a form is not part of the page's text."""
-    import ctypes
+def _is_picture(page: Any, chars: int) -> bool:
+    if chars < FEW_CHARS:
+        return any(each.type != pdfium.raw.FPDF_PAGEOBJ_TEXT for each in page.get_objects())
+    images = page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE]) if chars < STAMP_CHARS else ()
+    area = sum((right - left) * (top - bottom) for left, bottom, right, top in (each.get_bounds() for each in images))
+    return bool(area > page.get_width() * page.get_height() / 3)
 
-    raw, buffer = pdfium.raw, (ctypes.c_ushort * 8192)()
+
+def _annotations(document: Any, page: Any) -> Iterator[str]:
+    """What has been typed into a form, or onto the page, is not part of the page's text."""
+    raw = pdfium.raw
+
+    def read(get: Any, *arguments: object) -> str:
+        buffer = (ctypes.c_ushort * (get(*arguments, None, 0) // 2))()
+        get(*arguments, buffer, ctypes.sizeof(buffer))
+        return bytes(buffer).decode("utf-16-le", "replace").partition("\0")[0]
+
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        annotation, said = raw.FPDFPage_GetAnnot(page, index), []
-        for get in (raw.FPDFAnnot_GetFormFieldName, raw.FPDFAnnot_GetFormFieldValue):
-            size = get(document.formenv, annotation, buffer, ctypes.sizeof(buffer))
-            said.append(bytes(buffer)[:size].decode("utf-16-le", "replace").partition("\0")[0])
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        if document.formenv and (value := read(raw.FPDFAnnot_GetFormFieldValue, document.formenv, annotation)):
+            yield f"[Field {read(raw.FPDFAnnot_GetFormFieldName, document.formenv, annotation)}: {value}]"
+        elif note := read(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"):
+            yield f"[Annotation: {note}]"
         raw.FPDFPage_CloseAnnot(annotation)
-        if all(said):
-            yield f"[Field {said[0]}: {said[1]}]"
 
 
 def render(data: bytes, numbers: list[int], stem: Path) -> list[str]:
+    if b"%PDF-" not in data[:1024]:
+        raise Refused("only a PDF has pages to show")
     document, paths = _open(data), []
     for number in numbers:
+        if not 1 <= number <= len(document):
+            raise Refused(f"it has {len(document)} pages")
         page = document[number - 1]
         paths.append(f"{stem}-{number}.jpg")
         page.render(scale=PAGE_PIXELS / max(page.get_size())).to_pil().convert("RGB").save(paths[-1], quality=85)

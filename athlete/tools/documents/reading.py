@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from athlete.child import ChildDied, in_child
-from athlete.text import one_line
+from athlete.text import is_binary, one_line
 from athlete.tools import disk
 from athlete.tools.base import Context, Result
 from athlete.tools.errors import ToolError
@@ -23,7 +23,7 @@ _PICTURE = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0\0\0|....ftyp(avif|hei|mif)", re.S
 )
 _DOCUMENT = re.compile(rb"\s*%PDF-|PK\x03\x04|\xd0\xcf\x11\xe0")
-_SUFFIXES = {".pdf", ".docx", ".xlsx", ".xlsm", ".pptx"}
+SUFFIXES = (".pdf", ".docx", ".xlsx", ".xlsm", ".xls", ".ods", ".pptx")
 
 
 def kind_of(path: Path) -> str:
@@ -32,7 +32,7 @@ def kind_of(path: Path) -> str:
         head = file.read(1024)
     if _PICTURE.match(head):
         return "picture"
-    is_damaged = path.suffix.lower() in _SUFFIXES and (b"\0" in head or b"%PDF-" in head)
+    is_damaged = path.suffix.lower() in SUFFIXES and (is_binary(head) or b"%PDF-" in head)
     return "document" if _DOCUMENT.match(head) or is_damaged else "text"
 
 
@@ -45,8 +45,8 @@ async def as_text(context: Context, path: Path) -> Path:
 
 
 async def picture(context: Context, path: Path) -> Result:
-    width, height, copy = await convert(path.name, "pictures:fit", await _content(path), _kept(context, path, ""))
-    return Result(f"[{path.name}: an image of {width}×{height}, shown next]", images=(copy,))
+    about, copies = await convert(path.name, "pictures:fit", await _content(path), _kept(context, path, ""))
+    return Result(f"[{path.name}: {about}]", images=tuple(copies))
 
 
 async def pages(context: Context, path: Path, numbers: list[int]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ import itertools
 import re
 import zipfile
 from collections.abc import Iterator
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from typing import Any
 
 from athlete.errors import Refused
@@ -50,6 +50,9 @@ def lines(data: bytes) -> Iterator[str]:
 def _shown(cell: Any) -> str:
     if type(cell) is float:
         return f"{cell:.15g}"  # as spreadsheets show it, without binary noise
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
+        return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     if isinstance(cell, datetime):
         return str(cell.date() if cell.time() == time() else cell)
     return str(cell).upper() if isinstance(cell, bool) else str(getattr(cell, "value", cell))

@@ -14,7 +14,7 @@ from pptx.shapes.picture import Picture
 def lines(data: bytes) -> Iterator[str]:
     slides = pptx.Presentation(io.BytesIO(data)).slides
     for number, slide in enumerate(slides, 1):
-        yield f"[Slide {number} of {len(slides)}]"
+        yield f"[Slide {number} of {len(slides)}{', hidden' * (slide.element.get('show') == '0')}]"
         yield from _shapes(slide.shapes)
         if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) and notes.text.strip():
             yield f"[Notes] {notes.text}"
@@ -32,6 +32,7 @@ def _shapes(shapes: Any) -> Iterator[str]:
             for row in shape.table.rows:
                 yield "| " + " | ".join(" ".join(cell.text.split()) for cell in row.cells) + " |"
         elif getattr(shape, "has_chart", False):
-            for plot in shape.chart.plots:
-                yield f"[Chart] {', '.join(map(str, plot.categories))}"
-                yield from (f"{series.name}: {', '.join(map(str, series.values))}" for series in plot.series)
+            yield "[Chart]"  # from its XML, since python-pptx does not know every kind
+            for series in shape.chart.element.xpath(".//c:ser"):
+                parts = (", ".join(value.text or "" for value in part.iter("{*}v")) for part in series)
+                yield " | ".join(filter(None, parts))

@@ -53,7 +53,7 @@ class EditDocx(DocumentChange):
         refuse_marker(self.old_string + "\n" + self.new_string)
         data = await asyncio.to_thread(disk.read, context.boundary.writable(self.path), reading.MAX_BYTES)
         change = self.old_string, well_formed(self.new_string), self.replace_all
-        content, count = await reading.convert(self.path, "word:replaced", data, *change)
+        content, count = await reading.convert(self.path, "word_edit:replaced", data, *change)
         await self.save(context, content)
         return Result(f"Replaced {count} occurrence{'s' * (count > 1)} in {self.path}.")
 

@@ -1,9 +1,8 @@
-"""Reads a DOCX's text, and replaces some of it. It works on the XML, so that all else stays as it was."""
+"""Reads a DOCX's text."""
 
 from __future__ import annotations
 
 import io
-import itertools
 import re
 import zipfile
 from collections.abc import Iterator
@@ -12,11 +11,24 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from athlete.errors import Refused
-from athlete.tools.documents.convert import format_of
 
 _PARTS = re.compile(r"word/(document|header|footer|footnotes|endnotes|comments)\d*\.xml")
-_MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-_SKIPPED = {"pPr", "rPr", "del", "moveFrom", "Fallback", "txbxContent"}  # a text box's paragraphs are read as their own
+MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+SKIPPED = {"pPr", "rPr", "del", "moveFrom", "Fallback", "txbxContent"}  # a text box's paragraphs are read as their own
+_WRAPPED = {
+    **dict.fromkeys(("superscript", "sup"), "^({})"),
+    **dict.fromkeys(("subscript", "sub"), "_({})"),
+    **dict.fromkeys(("strike", "dstrike"), "~~{}~~"),
+    "vanish": "[hidden: {}]",
+    "num": "({})",
+    "den": "/({})",
+    "rad": "√({})",
+}
+_SYMBOLS = {
+    "Symbol": dict(zip(b"abdeglmpqstwDSW\xa3\xb0\xb1\xb3\xb4\xb7", "αβδεγλμπθστωΔΣΩ≤°±≥×•", strict=True)),
+    "Wingdings": dict(zip(b"\x6f\xa8\xfb\xfc\xfd\xfe", "☐☐✗✓☒☑", strict=True)),
+    "Wingdings 2": dict(zip(b"\x4f\x50\x52\x53\x54\xa3", "✗✓☑☒☒☐", strict=True)),
+}
 _NUMERALS = {
     "Letter": list("abcdefghijklmnopqrstuvwxyz"),
     "Roman": [
@@ -35,7 +47,7 @@ class _Level(NamedTuple):
 def lines(data: bytes) -> Iterator[str]:
     archive = zipfile.ZipFile(io.BytesIO(data))
     styles, levels = _styles(archive), _list_levels(archive)
-    for name, root in _parts(archive):
+    for name, root in parts(archive):
         text = list(_Reader(styles, levels, _links(archive, name)).blocks(root))
         if any(text) and not name.startswith("word/document"):
             yield f"[{_PARTS.findall(name)[0].capitalize()}]"
@@ -51,15 +63,19 @@ class _Reader:
 
     def blocks(self, parent: Any) -> Iterator[str]:
         for child in parent:
-            if _name(child) == "p":
-                text = self._text(child)
-                yield text and self._lead(child) + text
+            if name_of(child) == "p":
+                lead, text = self._lead(child), self._text(child)  # an empty item takes a number too
+                yield text and lead + text
                 for box in child.iter("{*}txbxContent"):
                     yield from () if next(box.iterancestors("{*}Fallback"), None) is not None else self.blocks(box)
-            elif _name(child) == "tr":
+            elif name_of(child) == "tr":
                 cells = (cell for cell in child.iter("{*}tc") if next(cell.iterancestors("{*}tr")) is child)
-                yield "| " + " | ".join(map(self._cell, cells)) + " |"
-            elif _name(child) not in _SKIPPED:
+                before = min(int(_value(child, "{*}trPr/{*}gridBefore") or 0), 64)
+                yield "| " + " | " * before + " | ".join(map(self._cell, cells)) + " |"
+            elif name_of(child) in ("footnote", "endnote", "comment"):
+                said = " ".join(self.blocks(child)).strip()
+                yield said and f"[^{name_of(child)[0]}{_attribute(child, 'id')}]: {said}"
+            elif name_of(child) not in SKIPPED:
                 yield from self.blocks(child)
 
     def _cell(self, cell: Any) -> str:
@@ -67,14 +83,31 @@ class _Reader:
         return " ".join(" ".join(self.blocks(cell)).split()).replace("|", "\\|") + " |" * (min(span, 64) - 1)
 
     def _text(self, parent: Any) -> str:
-        text = ""
-        for child in parent:
-            if (name := _name(child)) == "t":
-                text += child.text or ""
-            elif name not in _SKIPPED:
-                text += _MARKS.get(name) or {"blip": "[Picture]"}.get(name) or self._text(child)
-            if name == "hyperlink" and (link := self._links.get(_attribute(child, "id"))) and not text.endswith(link):
-                text += f" ({link})"
+        return "".join(self._piece(child) for child in parent if name_of(child) not in SKIPPED)
+
+    def _piece(self, element: Any) -> str:
+        """With a mark wherever the format changes the sense, as in 10^(6) or a price that is struck out."""
+        name = name_of(element)
+        if name == "t":
+            return str(element.text or "")
+        if name == "sym":
+            return _symbol(_attribute(element, "font"), int(_attribute(element, "char"), 16) % 256)
+        if name.endswith(("noteReference", "commentReference")):
+            return f"[^{name[0]}{_attribute(element, 'id')}]"
+        text = MARKS.get(name) or {"blip": "[Picture]"}.get(name) or self._text(element)
+        if name == "hyperlink" and (link := self._links.get(_attribute(element, "id"))) and not text.endswith(link):
+            return f"{text} ({link})"
+        formats = element.iterfind("{*}rPr/*") if name == "r" and not text.startswith("[^") else ()
+        marks = [
+            name,
+            *(
+                _attribute(each, "val") if name_of(each) == "vertAlign" else name_of(each)
+                for each in formats
+                if _attribute(each, "val") not in ("0", "false", "off")
+            ),
+        ]
+        for mark in marks if text.strip() else ():
+            text = _WRAPPED.get(mark, "{}").format(text)
         return text
 
     def _lead(self, paragraph: Any) -> str:
@@ -103,66 +136,7 @@ class _Reader:
         return "  " * depth + ("-" if level.format == "bullet" else re.sub(r"%(\d)", written, level.text)) + " "
 
 
-def replaced(data: bytes, old: str, new: str, everywhere: bool) -> tuple[bytes, int]:
-    """Word splits a sentence into runs at will. The new text takes the format of the first that it replaces."""
-    if format_of(data) != "word":
-        raise Refused("it is not a DOCX file")
-    archive, count, changed = zipfile.ZipFile(io.BytesIO(data)), 0, {}
-    for name, root in _parts(archive):
-        for paragraph in list(root.iter("{*}p")):
-            if found := _replace_in(paragraph, old, new):
-                changed[name] = root
-                count += found * (next(paragraph.iterancestors("{*}Fallback"), None) is None)  # a copy for old readers
-    if not count:
-        raise Refused("old_string does not occur within one paragraph or cell; leave out any # or list mark")
-    if count > 1 and not everywhere:
-        raise Refused(f"old_string occurs {count} times; include more of the text, or set replace_all")
-    output = io.BytesIO()
-    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as copy:
-        for name in archive.namelist():
-            root = changed.get(name)
-            xml = root is not None and etree.tostring(root, encoding="UTF-8", xml_declaration=True, standalone=True)
-            copy.writestr(name, xml or archive.read(name))
-    return output.getvalue(), count
-
-
-def _replace_in(paragraph: Any, old: str, new: str) -> int:
-    nodes = list(_text_nodes(paragraph))
-    texts = [_MARKS.get(_name(node)) or node.text or "" for node in nodes]
-    starts = [0, *itertools.accumulate(map(len, texts))]
-    spans = [match.span() for match in re.finditer(re.escape(old), "".join(texts))]
-    edited = list(texts)
-    for start, end in reversed(spans):
-        hit = [index for index, text in enumerate(texts) if text and starts[index] < end and starts[index + 1] > start]
-        for index in hit:
-            left, right = max(start - starts[index], 0), min(end - starts[index], len(texts[index]))
-            edited[index] = edited[index][:left] + (new if index == hit[0] else "") + edited[index][right:]
-    for node, before, after in zip(nodes, texts, edited, strict=True):
-        if after != before:
-            _put(node, after)
-    return len(spans)
-
-
-def _put(node: Any, text: str) -> None:
-    space = node.tag.rpartition("}")[0] + "}"
-    for piece in filter(None, re.split(r"([\t\n])", text)):
-        added = node.makeelement(space + {"\t": "tab", "\n": "br"}.get(piece, "t"))
-        if piece not in ("\t", "\n"):
-            added.text = piece
-            added.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
-        node.addprevious(added)
-    node.getparent().remove(node)
-
-
-def _text_nodes(parent: Any) -> Iterator[Any]:
-    for child in parent:
-        if _name(child) in ("t", *_MARKS):
-            yield child
-        elif _name(child) not in _SKIPPED:
-            yield from _text_nodes(child)
-
-
-def _parts(archive: zipfile.ZipFile) -> Iterator[tuple[str, Any]]:
+def parts(archive: zipfile.ZipFile) -> Iterator[tuple[str, Any]]:
     names = sorted(filter(_PARTS.fullmatch, archive.namelist()), key=lambda name: ("/document" not in name, name))
     if not names:
         raise Refused("it is damaged: it has no main part")
@@ -172,6 +146,10 @@ def _parts(archive: zipfile.ZipFile) -> Iterator[tuple[str, Any]]:
 def _xml(archive: zipfile.ZipFile, name: str) -> Any:
     parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
     return etree.fromstring(archive.read(name) if name in archive.NameToInfo else b"<none/>", parser)
+
+
+def _symbol(font: str, code: int) -> str:
+    return _SYMBOLS.get(font, {}).get(code, f"[{font} {code:X}]")
 
 
 def _styles(archive: zipfile.ZipFile) -> dict[str, Any]:
@@ -198,7 +176,7 @@ def _links(archive: zipfile.ZipFile, name: str) -> dict[str, str]:
     return {each.get("Id"): each.get("Target") for each in _xml(archive, name.replace("/", "/_rels/") + ".rels")}
 
 
-def _name(element: Any) -> str:
+def name_of(element: Any) -> str:
     return str(element.tag).rpartition("}")[2]
 
 

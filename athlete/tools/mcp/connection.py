@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 IDLE_SECONDS = 900
 _TELL_PID = "/bin/sh", "-c", 'echo $$ >&2; exec "$@"', "sh"
-MAX_TOOLS = 100  # with the core's, below the 128 that some providers allow
+MAX_TOOLS = 100
 
 
 class Connection:
@@ -99,7 +99,7 @@ class Connection:
                 return await request(await self._connected())
         except TimeoutError:
             problem = f"gave no answer within {seconds:g} s"
-            if not self._client.done():
+            if not self._calls:  # it may be stuck
                 await self.close()
         except asyncio.CancelledError:
             if self._server.command and not self._calls:  # after /stop, it must not go on working

@@ -66,7 +66,7 @@ def tool_class(server: str, remote: types.Tool, call: Call, boundary: Boundary) 
 def _name(wanted: str) -> str:
     """Providers take 64 ASCII letters, digits, _ and -."""
     name = re.sub(r"[^A-Za-z0-9_-]", "_", wanted)
-    if len(name) <= 64 and wanted.isascii():
+    if len(name) <= 64 and name == wanted:
         return name
     return f"{name[:55]}_{hashlib.sha256(wanted.encode()).hexdigest()[:8]}"
 

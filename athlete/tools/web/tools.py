@@ -20,10 +20,11 @@ from athlete.tools import disk
 from athlete.tools.base import Context, Effect, Result, Tool, as_data
 from athlete.tools.documents import reading
 from athlete.tools.errors import ToolError
-from athlete.tools.read_file import ReadFile
+from athlete.tools.read_file import FETCHED, ReadFile
 from athlete.tools.web.fetching import Fetched, Fetcher
 
 MAX_PAGE_BYTES = 10 * 2**20
+LINE_CHARS = 3000
 _HTML = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 
@@ -53,13 +54,14 @@ class WebFetch(Tool):
             await in_thread(lambda _: disk.write(context.boundary.writable(self.save_to), fetched.content))
             return Result(f"Saved {len(fetched.content):,} bytes of {fetched.media_type} as {self.save_to}.")
         content = await _readable(fetched)
-        path = context.boundary.results / f"web-{hashlib.sha256(content).hexdigest()[:12]}"
+        path = context.boundary.results / f"{FETCHED}{hashlib.sha256(content).hexdigest()[:12]}"
         await asyncio.to_thread(write_durably, path, content)
         if is_binary(content) and reading.kind_of(path) == "text":
             raise ToolError("NOT_TEXT", f"{self.url} is {fetched.media_type}, which cannot be read.", "Use save_to.")
-        read = await ReadFile(path=str(path)).run(replace(context, result_chars=context.result_chars * 3 // 4))
-        more = f"\n[For the rest, use read_file on {path} ]" if re.search(r"\n\[Lines? .*\]$", read.text) else ""
-        return replace(read, text=as_data(str(fetched.url), read.text) + more)
+        source = f"[{fetched.url} is kept, for read_file, as {path} ]"
+        room = max(context.result_chars - len(source), context.result_chars // 2)
+        read = await ReadFile(path=str(path)).run(replace(context, result_chars=room))
+        return replace(read, text=f"{source}\n{read.text}")
 
 
 async def _readable(fetched: Fetched) -> bytes:
@@ -67,7 +69,8 @@ async def _readable(fetched: Fetched) -> bytes:
     if is_binary(content):
         return content
     if "html" not in fetched.media_type and not _HTML.match(content):
-        return (await asyncio.to_thread(decode, content, fetched.charset))[0].encode()
+        text = (await asyncio.to_thread(decode, content, fetched.charset))[0]
+        return await asyncio.to_thread(_in_short_lines, text)
     if len(content) > MAX_PAGE_BYTES:
         raise ToolError("TOO_LARGE", f"{fetched.url} is a page of over 10 MB.", "Use save_to, and search the file.")
     try:
@@ -76,7 +79,13 @@ async def _readable(fetched: Fetched) -> bytes:
         )
     except (ChildDied, TimeoutError) as error:
         raise ToolError("FETCH_FAILED", f"The page could not be read: {error!r}", "Use save_to.") from None
-    return str(text or "[The page has no text. It may need JavaScript.]").encode(errors="replace")
+    return _in_short_lines(text or "[The page has no text. It may need JavaScript.]")
+
+
+def _in_short_lines(text: str) -> bytes:
+    """read_file goes by lines, and JSON often comes as one."""
+    lines = (line[at : at + LINE_CHARS] for line in text.split("\n") for at in range(0, len(line) or 1, LINE_CHARS))
+    return "\n".join(lines).encode(errors="replace")
 
 
 class WebSearch(Tool):

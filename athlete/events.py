@@ -29,9 +29,11 @@ class Inputs:
         self._waiting: list[Input] = []
         self._arrived = asyncio.Event()
 
-    def put(self, item: Input) -> None:
+    def put(self, item: Input, *, urgent: bool = True) -> None:
+        """One that is not urgent waits for the next step, and restarts no request."""
         self._waiting.append(item)
-        self._arrived.set()
+        if urgent:
+            self._arrived.set()
 
     def take(self) -> list[Input]:
         taken, self._waiting = self._waiting, []

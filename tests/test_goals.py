@@ -2,6 +2,13 @@ import asyncio
 import re
 import subprocess
 
+import pytest
+
+from athlete.config import Settings
+from athlete.goals.worktrees import Conflict, Worktrees
+from athlete.store import StateFolder
+from athlete.tools.boundary import Workspace
+from athlete.tools.toolbox import Toolbox
 from tests.support.model_server import hang, read, shell, todo, use, write
 from tests.support.stage import OTHER
 from tests.support.waiting import until
@@ -117,6 +124,32 @@ async def test_a_conflict_is_reported_and_unmerged_work_is_kept(bot):
     assert bot.showing("met conflicts in: shared.txt") and shared.read_text() == "both\n"
 
 
+async def test_what_git_cannot_merge_is_neither_dropped_nor_overwritten(bot):
+    git(bot, "init", "-q")
+    (bot.project / ".gitignore").write_text("out/\n")
+    (data := bot.project / "d.bin").write_bytes(b"\0old")
+    state = StateFolder.create(bot.project)
+    trees = Worktrees(Toolbox(Settings(), Workspace.create(bot.project, state, Settings())))
+    tree = await trees.ensure("owner", "ann-1", refresh=True)
+    (bot.project / "part.txt").write_text("new")
+    await trees.ensure("owner", "ann-1", refresh=True)
+    assert (tree / "part.txt").exists()
+    (tree / "out").mkdir()
+    (tree / "out/report.md").write_text("work")
+    assert not await trees.remove("owner", "ann-1")
+    with pytest.raises(Conflict, match=r"out/ \(git does not track"):
+        await trees.merge("owner", "ann-1")
+    (tree / "out").rename(bot.project / "out")
+    (tree / "d.bin").write_bytes(b"\0ann")
+    data.write_bytes(b"\0user")
+    for _ in range(2):
+        with pytest.raises(Conflict, match=r"delete d\.bin\.CONFLICT"):
+            await trees.merge("owner", "ann-1")
+    assert data.read_bytes() == b"\0user"
+    (tree / "d.bin.CONFLICT").unlink()
+    assert await trees.merge("owner", "ann-1") == ["d.bin"]
+
+
 async def test_stop_pauses_a_goal_and_a_task_that_keeps_failing_goes_to_the_user(bot, marker):
     bot.model.script(use(todo(), shell(f"sleep {marker}")))
     await bot.start()
@@ -127,6 +160,9 @@ async def test_stop_pauses_a_goal_and_a_task_that_keeps_failing_goes_to_the_user
     assert not bot.running(marker)
     await bot.ask("/goal resume")
     await bot.shown("was tried 3 times without being completed")
+    assert "Goal 2" not in await bot.ask("/goal status")
+    await bot.ping()  # the question is no longer the last thing said, so this is no answer to it
+    assert "recorded" in await bot.ask("try again", reply_to_message={"text": bot.showing("was tried")[0].text})
 
 
 async def test_a_quota_of_tokens_ends_a_run_in_the_middle(bot):

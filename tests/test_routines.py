@@ -6,7 +6,7 @@ import pytest
 
 from athlete.desk.routines import next_run
 from athlete.errors import Refused
-from tests.support.model_server import Refusal, hang, use
+from tests.support.model_server import Refusal, hang, todo, use, write
 from tests.support.stage import OTHER
 from tests.support.waiting import until
 
@@ -62,6 +62,25 @@ async def test_a_run_waits_its_turn_is_unattended_and_can_be_silent_or_stopped(b
     await bot.ask("/routines run 1")
     await bot.asked(7)
     assert await bot.ask("/stop") == "Stopped."
+
+
+async def test_a_run_leaves_the_users_stopped_plan_alone_and_a_removed_one_does_not_run(bot):
+    bot.model.script(use(todo(text="Delete the site"), write("a.py", "")), hang)
+    await bot.start()
+    bot.say("go")
+    await bot.asked(2)
+    for text in ("keep", "drop"):
+        await bot.json("routine", "add", text, "--at", "2999-01-01")
+    for number in "12":
+        await bot.ask(f"/routines run {number}")
+    await until(lambda: bot.log.count("is due") == 2)
+    await bot.ask("/routines remove 2")
+    assert "Paused /later tasks: 1" in await bot.ask("/stop")
+    bot.model.script(use(write("log.txt", ""), todo(), write("log.txt", ""), todo("completed")), "Logged.")
+    bot.say("/later resume")
+    assert (await bot.shown("Logged.")).text == "Logged.\n\nChanged: log.txt\nRead back: log.txt"
+    assert "PLAN_REQUIRED" in bot.model.last.results[-4]
+    assert await bot.ask("/todos") == "▶ Delete the site\nNot verified: a.py"
 
 
 async def test_repeated_failure_pauses_a_routine(bot):

@@ -21,7 +21,8 @@ class Change:
 
 
 class Changes:
-    def __init__(self, db: Database, session: str) -> None:
+    def __init__(self, db: Database, session: str, only_turn: int | None = None) -> None:
+        self._only_turn = only_turn
         self._db = db
         self._session = session
 
@@ -45,9 +46,9 @@ class Changes:
         """No check vouches for a file that does not parse, until an answer has told the user of it."""
         sql = (
             "UPDATE changes SET state = 'checked', problem = '' "
-            "WHERE session = ? AND state = 'pending' AND (problem = '' OR turn != ?)"
+            "WHERE session = ? AND state = 'pending' AND (problem = '' OR turn != ?) AND turn = coalesce(?, turn)"
         )
-        return self._db.run(sql, self._session, turn).rowcount > 0
+        return self._db.run(sql, self._session, turn, self._only_turn).rowcount > 0
 
     def forget(self, turn: int, paths: list[str]) -> None:
         for path in paths:
@@ -55,8 +56,10 @@ class Changes:
 
     def pending(self) -> dict[str, str]:
         """Each unverified path, with what reading it back found wrong."""
-        sql = "SELECT path, problem FROM changes WHERE session = ? AND state = 'pending' ORDER BY path"
-        return {row["path"]: row["problem"] for row in self._db.rows(sql, self._session)}
+        sql = "SELECT path, problem FROM changes WHERE session = ? AND state = 'pending' AND turn = coalesce(?, turn)"
+        return {
+            row["path"]: row["problem"] for row in self._db.rows(f"{sql} ORDER BY path", self._session, self._only_turn)
+        }
 
     def made_in(self, turn: int) -> dict[str, State]:
         sql = "SELECT path, state FROM changes WHERE turn = ? ORDER BY state = 'built', path"

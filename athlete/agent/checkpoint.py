@@ -60,6 +60,8 @@ class View:
 class Checkpoint:
     last_turn: int = 0
     todos: list[Todo] = field(default_factory=list)
+    users_todos: list[Todo] | None = None
+    """Set aside while the session runs a task that the user did not send."""
     watched: Watched | None = None
     always_approved: bool = False
     groups: list[str] = field(default_factory=list)

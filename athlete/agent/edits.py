@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import difflib
 import hashlib
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,9 +59,9 @@ class Edits:
     def record(self, session: str, turn: int, path: Path, before: str, after: str) -> None:
         """If something else changed the file between two edits, going back to the first would lose that."""
         self._db.run(
-            "INSERT INTO edits VALUES (?1, ?2, ?3, ?4, ?5, NULL) ON CONFLICT (turn, path) DO UPDATE SET "
-            "before = CASE WHEN after = ?4 THEN before ELSE ?6 END, after = ?5",
-            *(session, turn, well_formed(self._workspace.shown(path)), before, after, UNKNOWN),
+            "INSERT INTO edits VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?7) ON CONFLICT (turn, path) DO UPDATE SET "
+            "before = CASE WHEN after = ?4 THEN before ELSE ?6 END, after = ?5, at_ns = ?7",
+            *(session, turn, well_formed(self._workspace.shown(path)), before, after, UNKNOWN, time.time_ns()),
         )
 
     def latest_turn(self, sessions: list[str], before: int = 2**62) -> int | None:

@@ -12,18 +12,22 @@ _ABANDONED = "The task above was stopped before it finished. Do not take it up a
 
 
 class Session:
-    def __init__(self, db: Database, session_id: str, turn: int) -> None:
+    def __init__(self, db: Database, session_id: str, turn: int, *, apart: bool = False) -> None:
+        """A turn that stands `apart` does not answer for what the user's own tasks have left open."""
+        self._apart = apart
         self.db = db
         self.id = session_id
         self.state = Checkpoint.read(db, session_id)
         self.history = History(db, session_id, turn, self.state.context_from)
-        self.changes = Changes(db, session_id)
+        self.changes = Changes(db, session_id, turn if apart else None)
         self.turn = TurnState.read(db, turn)
 
     def begin(self) -> None:
         last, self.state.last_turn = self.state.last_turn, self.turn.id
         if last == self.turn.id:
             return
+        users = self.state.todos if self.state.users_todos is None else self.state.users_todos
+        self.state.todos, self.state.users_todos = ([], users) if self._apart else (users, None)
         with self.db.transaction():
             if last and not TurnState.read(self.db, last).end:
                 self.history.note(_ABANDONED)

@@ -21,6 +21,7 @@ from athlete.tools import disk, tree
 from athlete.tools.base import Context, Result, Tool
 from athlete.tools.boundary import Workspace
 from athlete.tools.errors import ToolError
+from athlete.tools.run_shell import Command
 
 _BUILD_FOLDERS = {"build", "dist", "target", "out", "obj", "coverage", "htmlcov", "site", "_build", ".next"}
 _BUILD_SUFFIXES = (".lock", "-lock.json", ".sum", ".map", ".tsbuildinfo", ".d")
@@ -61,6 +62,7 @@ class Verification(Rule):
             after = await self._look(self._places)
             if after != self._before or after is None:
                 changes = await asyncio.to_thread(self._judge, self._before, after, by_check=bool(check))
+                changes = self._without_others_edits(changes, after) if isinstance(tool, Command) else changes
             if tool.leaves_processes():
                 self._background = after
             elif self._background is not None and after is not None:
@@ -97,6 +99,18 @@ class Verification(Rule):
             f"Not verified: {listed}. Run the project's tests, build or linter, or run_shell with check=true and a "
             "command that exercises these changes and fails if they are wrong."
         )
+
+    def _without_others_edits(self, changes: list[Change], after: tree.Snapshot | None) -> list[Change]:
+        """Files that another session's file tools wrote while this command ran, and nothing has written since."""
+        if not (after and (watched := self._session.state.watched)):
+            return changes
+        sql = "SELECT path, at_ns FROM edits WHERE at_ns > ? AND session != ?"
+        stamps = (
+            (path, at, after.get(str(self._workspace.folder / path)))
+            for path, at in self._session.db.rows(sql, watched.since_ns + _CLOCK_SLACK_NS, self._session.id)
+        )
+        theirs = {path for path, at, stamp in stamps if stamp and stamp[0] <= at}
+        return [change for change in changes if change.path not in theirs]
 
     async def _catch_up(self) -> None:
         """Record what background processes changed between commands."""

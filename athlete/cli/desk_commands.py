@@ -20,7 +20,7 @@ routine = typer.Typer(no_args_is_help=True, help="Reminders and scheduled tasks.
 app.add_typer(routine, name="routine")
 
 
-@app.command()
+@app.command(context_settings={"ignore_unknown_options": True})
 def memory(
     context: typer.Context,
     words: Annotated[list[str] | None, typer.Argument(metavar="[add TEXT | search WORDS | forget WORDS]")] = None,

@@ -24,6 +24,7 @@ def init(
     from athlete.cli.project import checked, is_attended, opened
     from athlete.config.load import MODEL_SETTINGS
     from athlete.operating import assistants
+    from athlete.operating.channels import set_up
 
     project = checked(folder(context))
     if name:
@@ -33,8 +34,9 @@ def init(
         from athlete.operating.wizard import Wizard
 
         Wizard(project).fill_in("optional")
-    with opened(project, MODEL_SETTINGS):
-        typer.echo("Ready. athlete serve answers your chats, and athlete is a chat here.")
+    with opened(project, MODEL_SETTINGS) as ready:
+        serving = "athlete serve answers your chats, and " if set_up(ready.settings.model_fields_set) else ""
+        typer.echo(f"Ready. {serving}athlete is a chat here.")
 
 
 @app.command()

@@ -7,7 +7,6 @@ import difflib
 import io
 import os
 import subprocess
-import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,9 +19,11 @@ from athlete.config import mcp
 from athlete.config.settings import VARIABLES, Settings
 from athlete.errors import SetupError
 from athlete.host import trusted_program
+from athlete.store import write_durably
 from athlete.text import decode
 
 PREFIX = "ATHLETE_"
+ENVIRONMENT = "the environment"
 MODEL_SETTINGS = ("base_url", "model")
 MAX_FILE_BYTES = 2**20
 _WANTED = {
@@ -59,7 +60,7 @@ def settings_file(project: Path) -> Path:
 def gather(project: Path, *, environment: bool = True) -> Found:
     sources = [(str(path), _read(path)) for path in (user_config_folder() / ".env", settings_file(project))]
     found = Found({}, {}, {})
-    for origin, variables in [*sources, ("the environment", dict(os.environ) if environment else {})]:
+    for origin, variables in [*sources, (ENVIRONMENT, dict(os.environ) if environment else {})]:
         found.variables.update(variables)
         for name, value in variables.items():
             if name.upper().startswith(PREFIX) and (value := value.strip().strip("“”‘’")):
@@ -104,9 +105,9 @@ def save(project: Path, values: dict[str, str]) -> None:
         _text(path).replace("\r\n", "\n").rstrip(),
         *(f"{variable(field)}='{value}'" for field, value in quoted.items()),
     ]
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
-        draft.write("\n".join(filter(None, lines)) + "\n")
-    os.replace(draft.name, os.path.realpath(path))
+    draft = (real := path.resolve()).with_name(f"{real.name}.new")
+    write_durably(draft, ("\n".join(filter(None, lines)) + "\n").encode())
+    draft.replace(real)
 
 
 def variable(field: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 import sqlite3
@@ -20,6 +21,7 @@ from athlete.text import one_line
 log = logging.getLogger(__name__)
 
 MAX_FACTS = 20
+ATTEMPTS = 8
 RETRY_SECONDS = 6 * 3600
 _SYSTEM = f"""\
 You keep the long-term memory of a personal agent. You get what it remembers already, and one day's numbered messages. \
@@ -34,8 +36,9 @@ async def digest(db: Database, settings: Settings, runtime: Runtime, memory_of: 
     today, meter = f"{datetime.fromtimestamp(time.time(), settings.timezone):%Y-%m-%d}", Meter(db)
     while due := db.row(
         "SELECT person, day FROM archive WHERE NOT digested AND day < ? "
-        "AND person NOT IN (SELECT person FROM digest_failures WHERE at > ?) ORDER BY person, day LIMIT 1",
-        *(today, time.time() - RETRY_SECONDS),
+        "AND (person, day) NOT IN (SELECT person, day FROM digest_failures GROUP BY person, day "
+        "HAVING max(at) > ? OR count(*) >= ?) ORDER BY person, day LIMIT 1",
+        *(today, time.time() - RETRY_SECONDS, ATTEMPTS),
     ):
         if settings.daily_tokens and meter.today(settings.timezone) >= settings.daily_tokens:
             return
@@ -44,7 +47,7 @@ async def digest(db: Database, settings: Settings, runtime: Runtime, memory_of: 
             if any(row["role"] == "user" for row, _ in messages.values()):
                 await _distil(runtime, meter, memory_of(due["person"]), messages)
         except Exception as error:  # noqa: BLE001 - the day stays due
-            db.run("INSERT OR REPLACE INTO digest_failures VALUES (?, ?)", due["person"], time.time())
+            db.run("INSERT INTO digest_failures VALUES (?, ?, ?)", due["person"], due["day"], time.time())
             log.warning("the digest of %s failed, and will be tried again: %s", due["day"], one_line(repr(error), 200))
         else:
             db.run(
@@ -75,7 +78,8 @@ async def _distil(runtime: Runtime, meter: Meter, memory: Memory, messages: dict
     meter.add(next(iter(messages.values()))[0]["session"], usage)
     facts = []
     for item in json.loads(reply[reply.index("[") : reply.rindex("]") + 1])[:MAX_FACTS]:
-        row, fact = messages[int(item["source"])][0], item["fact"]
-        if fact.strip() and MARKER not in fact:
-            facts.append((one_line(fact, MAX_FACT_CHARS), f"{row['day']}, {row['session']}"))
+        with contextlib.suppress(KeyError, ValueError, TypeError, AttributeError):  # as where it names no real message
+            row, fact = messages[int(item["source"])][0], item["fact"]
+            if fact.strip("#-* ") and MARKER not in fact:
+                facts.append((one_line(fact, MAX_FACT_CHARS), f"{row['day']}, {row['session']}"))
     memory.add(*facts)

@@ -30,7 +30,7 @@ class RoutineAdd(Noting):
             when = self.at, self.cron, self.timezone
             routine = routines.add(self.prompt, *when, is_reminder=self.kind == "reminder", peer=chat.address)
             chat.reply(routine.line(chat.words), chat.inbox.latest().thread)
-        return Result(routine.line(Words("en")) + ("" if chat.address else "\nIt fires only while athlete is running."))
+        return Result(routine.line(Words("en")) + ("" if chat.address else "\nIt fires only while a service runs."))
 
 
 class RoutineList(Tool):

@@ -101,6 +101,10 @@ class Routines:
     def act(self, action: str, number: int, words: Words) -> str:
         """`pause`, `resume`, `remove` or `run`."""
         routine = self.get(number)
+        if action in ("pause", "remove"):  # with any run that is queued
+            sql = "UPDATE receipts SET state = 'done' WHERE peer IN (SELECT id FROM peers) AND origin = ? AND state IN "
+            self.db.run(f"{sql} ('later', 'paused')", f"routine:{number}")
+            self.db.run("UPDATE routines SET run_now = 0 WHERE id = ?", number)
         if action == "remove":
             self.db.run("DELETE FROM routines WHERE id = ?", number)
             return words(_REMOVED, id=number)

@@ -31,7 +31,7 @@ class Chats(Protocol):
         """Those of allowed people, by peer."""
 
     def home(self, person: str, peer: str) -> Chat | None:
-        """Where to reach a person: in that chat, or if none is named in their latest. None if it is not served here."""
+        """Where to reach a person: in that chat, or else in their latest that is served. None if not served here."""
 
 
 class Edge:
@@ -107,7 +107,7 @@ class Edges:
             for edge in self.all:
                 retrying = tenacity.AsyncRetrying(
                     retry=tenacity.retry_if_exception_type(Exception),
-                    wait=tenacity.wait_exponential(max=300),
+                    wait=tenacity.wait_exponential(max=30),
                     before_sleep=note,
                 )
                 group.create_task(retrying(edge.run, chats))

@@ -42,7 +42,7 @@ class Feed:
                     steers = self._route(gate, pieces, item)
                     self._chat.inbox.mark(pieces, "taken" if steers else "done", self._turn.id)
                 if steers:
-                    self.inputs.put(item)
+                    self.inputs.put(item, urgent=pieces[0].state != "note")
                 self._chat.bell.ring()
 
     def _next(self) -> tuple[OpenGate | None, Pieces]:

@@ -9,7 +9,8 @@ import time
 from athlete.gateway import intake
 from athlete.gateway.channel import Inbound, Offset
 from athlete.gateway.chat import Chat, Service
-from athlete.gateway.session_map import Peer, SessionMap, latest_peer
+from athlete.gateway.lock import holder
+from athlete.gateway.session_map import Peer, SessionMap, lasting_peers
 from athlete.gateway.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,13 @@ class Gateway:
         return {peer: worker.chat for peer, worker in self._workers.items()}
 
     def home(self, person: str, peer: str) -> Chat | None:
-        if not (peer := peer or latest_peer(self._db, person) or "") and self._policy.attended:
+        if not peer and (lasting := lasting_peers(self._db, person)):
+            pid_file = self.service.state.pid_file
+            served = (
+                each for each, channel in lasting if each in self._workers or holder(pid_file(channel)) is not None
+            )
+            peer = next(served, "")
+        elif not peer and self._policy.attended:
             peer = next(iter(self._workers), "")  # someone who has only ever used a terminal
         worker = self._workers.get(peer)
         return worker.chat if worker and worker.chat.peer.person == person else None

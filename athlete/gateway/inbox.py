@@ -127,7 +127,7 @@ class Inbox:
         self.db.run("UPDATE peers SET stopped_at = max(stopped_at, ?) WHERE id = ?", position, self.peer)
         if with_turn:
             self._move("done", "state = 'taken'")
-        self._move("done", "(state = 'verdict' OR state = 'later' AND origin != '') AND position <= ?", position)
+        self._move("done", "state = 'verdict' AND position <= ?", position)
         self._move("paused", "state = 'later' AND position <= ?", position)
         return self._move("done", "state IN ('waiting', 'errand') AND position <= ?", position)
 

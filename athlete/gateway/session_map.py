@@ -68,13 +68,14 @@ class SessionMap:
         self.db.run("UPDATE sessions SET model = ? WHERE id = ?", model, session)
 
 
-def latest_peer(db: Database, person: str) -> str | None:
-    found: str | None = db.value(
-        "SELECT peers.id FROM peers JOIN sessions ON sessions.id = session "
-        "WHERE person = ? AND heard_at NOTNULL ORDER BY heard_at DESC LIMIT 1",
+def lasting_peers(db: Database, person: str) -> list[tuple[str, str]]:
+    """A person's chats with their channels, the latest first."""
+    rows = db.rows(
+        "SELECT peers.id, channel FROM peers JOIN sessions ON sessions.id = session "
+        "WHERE person = ? AND heard_at NOTNULL ORDER BY heard_at DESC",
         person,
     )
-    return found
+    return list(map(tuple, rows))
 
 
 def new_session(db: Database, person: str) -> str:

@@ -177,7 +177,8 @@ class Board:
             found = self._open(task)
             require(self.actor in state.agents, f"{self.actor} is not a registered agent of goal {state.id}.")
             require(state.status == "active", f"Goal {state.id} is {state.status}.")
-            require(found.owner in ("", self.actor), f"Task {task} is claimed by {found.owner}.")
+            is_free = not found.owner or (found.owner, found.session) == (self.actor, session)
+            require(is_free, f"Task {task} is claimed by {found.owner}.")
             require(
                 found.may_start or found.owner, f"Task {task} cannot start: it is {found.column.replace('_', ' ')}."
             )

@@ -153,19 +153,12 @@ class TaskUpdate(TaskFields):
         successors: list[dict[str, Any]] = []
         if board.actor == LEAD:
             require(task.worktree not in goals.worktrees.names(), f"The worktree {task.worktree} is not merged yet.")
-        elif task.worktree:  # what waited for this task now waits until its work is in the project
-            waiting = [other for other in task.blocks if board.views.task(other).status == "open"]
+        elif task.worktree:
             wording = _MERGE.format(id=task.id, text=task.text[:500])
-            successors.append(
-                {"text": wording, "assignee": LEAD, "worktree": task.worktree, "blocks": waiting, "priority": 1000}
-            )
+            successors.append({"text": wording, "assignee": LEAD, "worktree": task.worktree, "priority": 1000})
         if self.next:
-            successors.insert(0, {"text": self.next})
-        with board.db.savepoint():
-            added = board.complete(self.id, self.text, *successors)
-            if len(added) == 2:
-                goals.board_for(context.turn, f"{context.key}/after").update(added[0], blocked_by=[added[1]])
-        return added
+            successors.append({"text": self.next, "blocked_by": [task.id]})
+        return board.complete(self.id, self.text, *successors)
 
 
 class TaskGet(Tool):

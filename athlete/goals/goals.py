@@ -19,6 +19,7 @@ from athlete.goals.views import LEAD, Goal
 from athlete.goals.worktrees import Worktrees
 from athlete.runtimes.contract import Runtime
 from athlete.store import Database
+from athlete.text import one_line
 from athlete.tools.groups import Group, Provider, in_module
 from athlete.tools.toolbox import Toolbox
 
@@ -27,6 +28,7 @@ _STARTED = (
     "Goal {id} is set. I will plan it, and work on it between your messages.",
     "已设立目标 {id}。我会先做计划，并在空闲时推进。",
 )
+_WAITS = "Goal {id} is set. A running service works on it.", "已设立目标 {id}，由运行中的服务推进。"
 _NONE = "No goals.", "没有目标。"
 _USAGE = (
     "/goal TEXT starts one. /goal pause, resume or close, with its number, changes one; /goal answer GATE TEXT too.",
@@ -114,38 +116,42 @@ class Goals(Provider, Edge):
         if answer := re.fullmatch(r"answer\s+#?([0-9]{1,15})\s+(.+)", rest, re.I | re.S):
             board.decide(int(answer[1]), answer[2])
             return words(_NOTED, id=answer[1])
-        if change := re.fullmatch(r"(pause|resume|close)(?:\s+#?([0-9]{1,15}))?", rest.lower()):
+        if change := re.fullmatch(r"(pause|stop|resume|close)(?:\s+#?([0-9]{1,15}))?", rest.lower()):
             chosen = [views.goal(int(change[2]))] if change[2] else views.goals()
             if len(chosen) == 1:
                 goal = chosen[0].id
-                getattr(board, change[1])(goal)
+                getattr(board, change[1].replace("stop", "pause"))(goal)
                 return text.summary(views, views.goal(goal), words)
-        if change or re.fullmatch(r"(list|help|show|answer(\s+\S+)?)?", rest.lower()):
+        if change or re.fullmatch(r"[a-z]*(\s+#?[0-9]+)?", rest.lower()):
             return "\n\n".join(
                 [*([text.summary(views, goal, words) for goal in views.goals()] or [words(_NONE)]), words(_USAGE)]
             )
         goal = board.add_goal(rest, peer=chat.address)
         board.add_task(goal, _PLAN, assignee=LEAD)
-        return words(_STARTED, id=goal)
+        return words(_STARTED if self._is_driven_here(board.views.goal(goal), chat) else _WAITS, id=goal)
 
     def hear(self, chat: Chat, message: Inbound) -> str:
         if not (gate := reports.gate_answered_by(chat, message)):
             return ""
-        self.board(chat.peer.person).decide(gate, message.text)
+        self.board(chat.peer.person).decide(gate["gate"], message.text)
         self.bell.ring()
-        return chat.words(_NOTED, id=gate)
+        return f"{chat.words(_NOTED, id=gate['gate'])}\n{one_line(gate['question'], 200)}"
 
     def stop(self, chat: Chat, turn: Turn | None) -> str:
         board = self.board(chat.peer.person)
-        goals = [goal for goal in board.views.goals() if goal.status == "active" and self._works_for(goal, chat)]
+        goals = [
+            goal
+            for goal in board.views.goals()
+            if goal.status == "active" and (chat.address or self._is_driven_here(goal, chat))
+        ]
         for goal in goals:
             board.pause(goal.id)
         for driver in self._drivers.values():
-            if any(run.chat is chat for run, _ in driver.runs.values()):
+            if any(run.board.person == board.person for run, _ in driver.runs.values()):
                 driver.halt()
         return "\n".join(chat.words(_PAUSED, id=goal.id) for goal in goals)
 
-    def _works_for(self, goal: Goal, chat: Chat) -> bool:
+    def _is_driven_here(self, goal: Goal, chat: Chat) -> bool:
         driver = self._drivers.get(goal.id)
         is_running_here = driver and any(run.chat is chat for run, _ in driver.runs.values())
         return bool(is_running_here or self.channels[chat.channel.name].home(goal.person, goal.peer) is chat)

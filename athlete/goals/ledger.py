@@ -87,6 +87,8 @@ class Ledger:
                 db.run("INSERT OR REPLACE INTO goal_teammates VALUES (?, ?, ?)", goal, said["name"], said["role"])
             case "teammate_ended":
                 db.run("DELETE FROM goal_teammates WHERE goal = ? AND name = ?", goal, said["name"])
+                sql = "UPDATE goal_tasks SET assignee = '' WHERE goal = ? AND status = 'open' AND assignee = ?"
+                db.run(sql, goal, said["name"])
             case "message_sent":
                 db.insert(
                     "goal_messages",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sqlite3
+
 from athlete.gateway.channel import Inbound
 from athlete.gateway.chat import Chat
 from athlete.goals import text
@@ -10,9 +12,11 @@ from athlete.goals.ledger import Event, Ledger
 from athlete.goals.views import USER
 from athlete.text import one_line
 
+ANSWER_SECONDS = 1800
+
 _ASKS = (
-    "Goal {goal} needs your decision: {question}\n\nYour next message answers it. Or send /goal answer {gate} TEXT.",
-    "目标 {goal} 需要你决定：{question}\n\n你的下一条消息就是回复。之后也可以发送 /goal answer {gate} 内容。",
+    "Goal {goal} needs your decision: {question}\n\nAnswer with /goal answer {gate} TEXT.",
+    "目标 {goal} 需要你决定：{question}\n\n请发送 /goal answer {gate} 内容 来回复。",
 )
 _NEWS = {
     "task_completed": (
@@ -53,13 +57,17 @@ def _line(chat: Chat, event: Event) -> str:
     return chat.words(_NEWS[event.kind], goal=event.goal, actor=event.actor, **said)
 
 
-def gate_answered_by(chat: Chat, message: Inbound) -> int | None:
-    """The latest open gate that was shown before this message and after the user's last, unless a task is running."""
-    row = chat.db.row(
-        "SELECT gate, position FROM goal_gates JOIN goal_states USING (goal) "
-        "JOIN goal_questions ON gate = goal_gates.id "
-        "JOIN deliveries ON deliveries.id = delivery WHERE answer IS NULL AND status != 'closed' AND peer = ? "
-        "AND state = 'sent' AND position < ? ORDER BY position DESC",
+def gate_answered_by(chat: Chat, message: Inbound) -> sqlite3.Row | None:
+    """The gate that it quotes. Or else the only open one, if its question was the last thing said, and lately."""
+    rows = chat.db.rows(
+        "SELECT gate, question, delivery, position, created_at FROM goal_gates JOIN goal_states USING (goal) "
+        "JOIN goal_questions ON gate = goal_gates.id JOIN deliveries ON deliveries.id = delivery "
+        "WHERE answer IS NULL AND status != 'closed' AND peer = ? AND state = 'sent' AND position < ?",
         *(chat.peer.id, message.position),
     )
-    return row["gate"] if row and not chat.is_busy and chat.inbox.latest().position < row["position"] else None
+    if message.quote:
+        return next((row for row in rows if f"/goal answer {row['gate']} " in message.quote), None)
+    if len(rows) != 1 or chat.is_busy or message.sent_at - (row := rows[0])["created_at"] > ANSWER_SECONDS:
+        return None
+    said_since = chat.db.value("SELECT 1 FROM deliveries WHERE id > ? AND +peer = ?", row["delivery"], chat.peer.id)
+    return None if said_since or chat.inbox.latest().position > row["position"] else row

@@ -28,6 +28,7 @@ from athlete.text import one_line
 log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 3
+OUTAGE_SECONDS = 600
 _NOT_THE_TASKS_FAULT = ("daily_limit", "model_key", "model_credit", "model_unknown", "model_no_tools")
 
 _BRIEF = """\
@@ -90,7 +91,7 @@ class Run(Relay):
         if resumed:
             chat.turns.set_resumes(turn, turn.resumes + 1)
         try:
-            folder = await self._folder(worktrees)
+            folder = await self._folder(worktrees, refresh=not resumed)
             request = TurnRequest(
                 turn.id, turn.session, chat.peer.person, self._inputs, "", chat.peer.id, turn.origin, folder
             )
@@ -136,20 +137,20 @@ class Run(Relay):
             board.pause(task.goal, self.chat.words(end.outcome, detail=one_line(end.detail, 300)))
         if task.status != "open" or not task.lease_until:  # completed, deferred or put to the user
             return
-        if task.every_seconds and end.outcome == "done":
-            board.defer(task.id, 0, note)
+        if end.outcome == "model_unreachable" or (task.every_seconds and end.outcome == "done"):
+            board.defer(task.id, 0 if end.outcome == "done" else OUTAGE_SECONDS, note)
             return
         failed = task.may_start and end.outcome not in ("stopped", *_NOT_THE_TASKS_FAULT)
         board.release(task.id, note, failed=failed)
         if task.attempts + failed >= MAX_ATTEMPTS:
             board.open_gate(task.goal, task.id, _STUCK.format(id=task.id, count=MAX_ATTEMPTS, note=note))
 
-    async def _folder(self, worktrees: Worktrees) -> Path | None:
+    async def _folder(self, worktrees: Worktrees, *, refresh: bool) -> Path | None:
         if self.board.actor == LEAD:
             return None
         if not (name := self.board.views.task(self.task.id).worktree):
             self.board.update(self.task.id, worktree=(name := f"{self.board.actor}-{self.task.id}"))
-        return await worktrees.ensure(self.board.person, name)
+        return await worktrees.ensure(self.board.person, name, refresh=refresh)
 
     def _brief(self) -> str:
         views, task = self.board.views, self.task

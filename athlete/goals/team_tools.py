@@ -117,7 +117,7 @@ class TeammateEnd(Noting):
         board = board_of(context, self.goal)
         require(self.teammate in board.views.teammates(board.views.goal(self.goal).id), "There is no such teammate.")
         board.record(self.goal, "teammate_ended", name=self.teammate)
-        return Result("Ended. Give any task that is assigned to it to another.")
+        return Result("Ended. Its tasks are open to the others.")
 
 
 TOOLS = (Subagent, TeammateStart, TeammateEnd)

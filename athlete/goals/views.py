@@ -21,7 +21,9 @@ SELECT t.*,
     (SELECT json_group_array(blocker) FROM goal_links WHERE task = t.id) AS blocked_by,
     (SELECT json_group_array(task) FROM goal_links WHERE blocker = t.id) AS blocks,
     EXISTS (SELECT 1 FROM goal_links JOIN goal_tasks b ON b.id = blocker
-        WHERE task = t.id AND b.status = 'open') AS held,
+        WHERE task = t.id AND (b.status = 'open' OR b.worktree != '' AND EXISTS (  -- its work is not merged yet
+            SELECT 1 FROM goal_tasks m WHERE m.goal = t.goal AND m.status = 'open' AND m.worktree = b.worktree
+        ))) AS held,
     EXISTS (SELECT 1 FROM goal_gates WHERE goal = t.goal AND answer IS NULL AND coalesce(task, t.id) = t.id) AS gated
 FROM goal_tasks t WHERE """
 

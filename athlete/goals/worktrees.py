@@ -43,23 +43,42 @@ if ! git rev-parse -q --verify "refs/heads/$branch" >/dev/null; then
 fi
 git worktree add -q --force "$tree" "$branch"
 """
-_MERGE = """
+# Brings the project's files into the worktree. A conflict that git cannot mark inside its file gets a file beside it.
+_SYNC = r"""
 enter
-conflicts() { git diff -z --name-only --diff-filter=U; }
-left=$(conflicts | xargs -0 -r grep -sl -e '^<<<<<<< ' -- || true)
-[ -z "$left" ] || { echo "$left"; exit 3; }
+unmerged() { git diff -z --name-only --diff-filter=U; }
+unsettled() {
+  unmerged | while IFS= read -r -d '' file; do
+    if [ -e "$file.CONFLICT" ]; then echo "= $file (keep the right version, and delete $file.CONFLICT)"
+    elif grep -qs -e '^<<<<<<< ' -- "$file"; then echo "= $file"; fi
+  done
+}
+[ -z "$(unsettled)" ] || { unsettled; exit 3; }
 git add -A; git commit -q --allow-empty -m "Work in $name"
 now=$(snapshot "$(git rev-parse "$base")"); git update-ref "$base" "$now"
 if ! said=$(git merge -q --no-edit --ff "$now" 2>&1); then
-  [ -n "$(conflicts | tr '\\0' '\\n')" ] || { echo "$said"; exit 1; }
-  conflicts | tr '\\0' '\\n'; exit 3
+  unmerged | while IFS= read -r -d '' file; do
+    grep -qs -e '^<<<<<<< ' -- "$file" || echo "The project changed this file too." > "$file.CONFLICT"
+  done
+  [ -n "$(unsettled)" ] || { echo "$said"; exit 1; }
+  unsettled; exit 3
 fi
-git diff-tree -r -p --binary "$now" HEAD > "$TMPDIR/patch"; git diff-tree -r --name-only "$now" HEAD
+"""
+# No merge carries these, and removing the worktree would destroy them.
+_NOTHING_STRAY = r"""
+enter
+stray=$({ git ls-files -o -i --exclude-standard --directory --no-empty-directory
+  find . -mindepth 2 -name .git -prune; } |
+  grep -Ev '(^|/)(__pycache__|\.[a-z]+_cache|\.hypothesis|node_modules|\.?venv)/' || true)
+[ -z "$stray" ] || { echo "$stray" |
+  sed 's/.*/= & (git does not track it: move it to the project, or delete it)/'; exit 3; }
+"""
+_APPLY = """
+git diff-tree -r -p --binary "$now" HEAD > "$TMPDIR/patch"; git diff-tree -r --name-only "$now" HEAD | sed 's/^/= /'
 cd "$top"; [ ! -s "$TMPDIR/patch" ] || git apply --whitespace=nowarn "$TMPDIR/patch"
 discard
 """
 _REMOVE = """
-enter
 [ -z "$(git status --porcelain)" ] && git diff --quiet "$base" HEAD || exit 3
 discard
 """
@@ -90,29 +109,32 @@ class Worktrees:
         if not (self._project / ".git").is_dir():
             raise Refused("Teammates need the project folder to be the top of a git repository.")
 
-    async def ensure(self, person: str, name: str) -> Path:
+    async def ensure(self, person: str, name: str, *, refresh: bool) -> Path:
         self.require_repository()
         if name not in self.names():
             await self._git(person, name, _CREATE)
+        elif refresh:  # any conflict is then the teammate's to settle
+            await self._git(person, name, _SYNC)
         return self.path(name)
 
     async def merge(self, person: str, name: str) -> list[str]:
         """Returns the files that it changed in the project. The worktree is then removed."""
-        status, output = await self._git(person, self._known(name), _MERGE)
+        status, files = await self._git(person, self._known(name), _NOTHING_STRAY + _SYNC + _APPLY)
         if status:
-            raise Conflict(f"Merging {name} met conflicts in: {one_line(', '.join(output.splitlines()), 500)}.")
-        return output.splitlines()
+            raise Conflict(f"Merging {name} met conflicts in: {one_line(', '.join(files), 500)}.")
+        return files
 
     async def remove(self, person: str, name: str) -> bool:
         """False if it holds work that is not merged."""
-        return not (await self._git(person, self._known(name), _REMOVE))[0]
+        return not (await self._git(person, self._known(name), _NOTHING_STRAY + _REMOVE))[0]
 
     def _known(self, name: str) -> str:
         if name not in self.names():
             raise Refused(f"There is no worktree {name}. There are: {', '.join(self.names()) or 'none'}.")
         return name
 
-    async def _git(self, person: str, name: str, script: str) -> tuple[int, str]:
+    async def _git(self, person: str, name: str, script: str) -> tuple[int, list[str]]:
+        """The status is 3 where something is in the way. Lines that start with `= ` name files."""
         self.path(name)
         toolbox = self._toolbox
         shell = Shell(Boundary(toolbox.workspace, person, f"worktrees-{name}"), toolbox.sandbox, toolbox.secrets)
@@ -125,4 +147,4 @@ class Worktrees:
                 await shell.close()
         if ran.status not in (0, 3):
             raise Refused(f"git failed on the worktree {name}: {one_line(ran.output[-500:], 500)}")
-        return ran.status, ran.output
+        return ran.status, re.findall(r"(?m)^= (.*)", ran.output)

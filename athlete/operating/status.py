@@ -19,7 +19,8 @@ from athlete.store import Database, StateFolder
 _TASKS = (
     "SELECT turns.id, peer, turns.session, started_at, iif(person = ?, request, '') AS request, "
     "EXISTS (SELECT 1 FROM gates WHERE turn = turns.id AND reply IS NULL) AS at_gate "
-    "FROM peers CROSS JOIN turns ON peer = peers.id AND outcome IS NULL JOIN sessions ON sessions.id = turns.session"
+    "FROM turns JOIN sessions ON sessions.id = turns.session WHERE turns.id IN (SELECT turn FROM goal_runs "
+    "UNION SELECT turns.id FROM peers CROSS JOIN turns ON peer = peers.id AND outcome IS NULL)"
 )
 _DELIVERIES = "FROM peers CROSS JOIN deliveries ON peer = peers.id AND state = ?"
 
@@ -36,7 +37,7 @@ def of(db: Database, state: StateFolder, settings: Settings) -> tuple[dict[str, 
         "project": str(state.path.parent),
         "services": services,
         "tasks": tasks,
-        "open_gates": sum(task["at_gate"] for task in tasks),
+        "open_gates": sum(task["at_gate"] for task in tasks) + sum(len(views.gates(goal.id)) for goal in views.goals()),
         "deliveries": deliveries,
         "routines": routines.all(),
         "goals": list(map(views.status, views.goals())),

@@ -47,14 +47,18 @@ def install(project: Path) -> str:
             command=" ".join([_quoted(command[0]), *(_quoted(word).replace("$", "$$") for word in command[1:])]),
             variables=" ".join(_quoted(f"{name}={value}") for name, value in variables.items()),
         ).encode()
-        steps = [["systemctl", "--user", *words] for words in (["daemon-reload"], ["enable", "--now", path.name])]
+        steps = [
+            ["systemctl", "--user", *words]
+            for words in (["daemon-reload"], ["enable", path.name], ["restart", path.name])
+        ]
         more = "\nTo keep it running while you are logged out: loginctl enable-linger"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(0o600)  # a proxy's address can hold a password
     path.write_bytes(content)
-    if all(map(_ran, steps)):
-        return f"Wrote {path}, and started it. See athlete status and athlete logs.{more}"
-    return f"Wrote {path}, but could not start it. To do so: {' && '.join(map(shlex.join, steps))}{more}"
+    if problem := next(filter(None, map(_failure, steps)), ""):
+        by_hand = " && ".join(map(shlex.join, steps))
+        return f"Wrote {path}, but could not start it: {problem}\nTo start it: {by_hand}{more}"
+    return f"Wrote {path}, and started it. See athlete status and athlete logs.{more}"
 
 
 def uninstall(project: Path) -> str:
@@ -66,7 +70,7 @@ def uninstall(project: Path) -> str:
         if is_mac
         else ["systemctl", "--user", "disable", "--now", path.name]
     )
-    stopped = _ran(step)
+    stopped = not _failure(step)
     path.unlink()
     return f"Removed {path}." + ("" if stopped else f" If it still runs, stop it with: {shlex.join(step)}")
 
@@ -79,8 +83,8 @@ def _require_saved_settings(project: Path) -> None:
         raise SetupError(
             f"A service does not see your shell's variables. Put {', '.join(unsaved)} in {load.settings_file(project)}."
         )
-    if not set_up(settings.model_fields_set):
-        raise SetupError("No channel is set up. Run athlete init.")
+    if not any(getattr(settings, f"{name}_allowed_user_ids") for name in set_up(settings.model_fields_set)):
+        raise SetupError("No channel is set up and paired. Run athlete init.")
 
 
 def _file(project: Path) -> Path:
@@ -97,8 +101,9 @@ def _quoted(word: str) -> str:
     return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("%", "%%") + '"'
 
 
-def _ran(command: list[str]) -> bool:
+def _failure(command: list[str]) -> str:
     try:
-        return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False).returncode == 0
-    except OSError:
-        return False
+        ran = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    except OSError as error:
+        return f"{command[0]}: {error.strerror}"
+    return (ran.stderr.decode(errors="replace").strip() or f"{command[0]} failed") if ran.returncode else ""

@@ -69,7 +69,8 @@ class Wizard:
             identity = self._channel(name)
             if f"{name}_allowed_user_ids" not in self._values:
                 asyncio.run(self._pair(name, identity))
-        typer.echo(f"The settings are in {load.settings_file(self._project)}\n")
+        if (file := load.settings_file(self._project)).exists():
+            typer.echo(f"The settings are in {file}\n")
 
     @property
     def _settings(self) -> Settings:
@@ -92,8 +93,7 @@ class Wizard:
                     typer.secho("The model answers.", fg="green")
                     self._save()
                     return
-            if not self._unsaved:
-                raise SetupError("Mend the settings that athlete config shows, and try again.")
+            self._offer_to_retype("base_url", "api_key", "model")
 
     def _channel(self, name: str) -> Identity:
         while True:
@@ -111,13 +111,22 @@ class Wizard:
                         "telegram_proxy_url", "Proxy, such as http://127.0.0.1:7897 (none to retry)", optional=True
                     )
                     continue
-                if not (typed := self._unsaved.keys() & CHANNELS[name][1]):
-                    raise SetupError("Mend the settings that athlete config shows, and try again.") from None
-                self._unsaved = {field: value for field, value in self._unsaved.items() if field not in typed}
+                self._offer_to_retype(*CHANNELS[name][1])
+                self._unsaved = {
+                    field: value for field, value in self._unsaved.items() if field not in CHANNELS[name][1]
+                }
             else:
                 typer.secho(f"Connected as {identity.name}.", fg="green")
                 self._save()
                 return identity
+
+    def _offer_to_retype(self, *fields: str) -> None:
+        """After a failure, which a value that was set earlier may have caused."""
+        origins = load.gather(self._project).origins
+        for field in self._values.keys() & fields:
+            if origins[field] == load.ENVIRONMENT:
+                raise SetupError(f"{load.variable(field)} comes from the environment. Mend or unset it, and try again.")
+            del self._values[field]
 
     async def _pair(self, name: str, identity: Identity) -> None:
         state, channel = StateFolder.create(self._project), CHANNELS[name][0](self._settings)

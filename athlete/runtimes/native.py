@@ -49,7 +49,7 @@ class NativeRuntime:
 
     async def run(self, turn: TurnRequest, listener: Listener) -> End:
         settings, models = self._settings, self._models(turn)
-        session = Session(self._db, turn.session, turn.id)
+        session = Session(self._db, turn.session, turn.id, apart=bool(turn.origin))
         async with self._toolbox.open(turn, listener, session.state.groups) as kit:
             workspace = kit.context.boundary.workspace
             rules: list[Rule] = [
@@ -91,7 +91,10 @@ class NativeRuntime:
         return reply.message.text, reply.usage
 
     def plan(self, session: str) -> Plan:
-        return Plan(Checkpoint.read(self._db, session).todos, list(Changes(self._db, session).pending()))
+        state = Checkpoint.read(self._db, session)
+        return Plan(
+            state.todos if state.users_todos is None else state.users_todos, list(Changes(self._db, session).pending())
+        )
 
     def health(self) -> Health:
         roots = tuple(map(str, self._toolbox.workspace.roots))

@@ -27,7 +27,8 @@ CREATE INDEX archive_unwritten ON archive (session, day) WHERE NOT written;
 CREATE INDEX archive_undigested ON archive (person, day) WHERE NOT digested;
 CREATE VIRTUAL TABLE archive_words USING fts5 (words, content = '', tokenize = 'porter unicode61 remove_diacritics 2');
 CREATE TABLE digest_failures (
-    person TEXT PRIMARY KEY,
+    person TEXT NOT NULL,
+    day TEXT NOT NULL,
     at REAL NOT NULL
 );
 CREATE TABLE routines (

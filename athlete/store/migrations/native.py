@@ -26,8 +26,10 @@ CREATE TABLE edits (
     before TEXT NOT NULL,
     after TEXT NOT NULL,
     undone_by TEXT,
+    at_ns INTEGER NOT NULL,
     PRIMARY KEY (turn, path)
 );
+CREATE INDEX edits_by_time ON edits (at_ns);
 CREATE INDEX edits_by_session ON edits (session);
 CREATE TABLE changes (
     session TEXT NOT NULL,

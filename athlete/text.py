@@ -31,6 +31,8 @@ def image_format(data: bytes) -> str:
 
 def decode(data: bytes, declared: str | None = None) -> tuple[str, str]:
     """The text of a file as a person saved it, without any byte order mark, and its encoding."""
+    if data.isascii() and not declared:  # most files, which then cost no import
+        return data.decode(), "utf-8"
     from bs4.dammit import UnicodeDammit
 
     known = [declared] if declared else []

@@ -7,7 +7,6 @@ import io
 import json
 import os
 import re
-import tomllib
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -38,6 +37,12 @@ def _table(data: bytes) -> None:
 def _json_lines(data: bytes) -> None:
     for line in filter(str.strip, _text(data).split("\n")):
         json.loads(line)
+
+
+def _toml(data: bytes) -> None:
+    import tomllib
+
+    tomllib.loads(_text(data))
 
 
 def _yaml(data: bytes) -> None:
@@ -87,7 +92,7 @@ _READERS: dict[str, Callable[[bytes], object]] = {
     **dict.fromkeys((".exe", ".msi", ".dmg", ".iso", ".apk", ".deb"), _present),
     ".csv": _table,
     ".json": lambda data: json.loads(_text(data)),
-    ".toml": lambda data: tomllib.loads(_text(data)),
+    ".toml": _toml,
     ".pdf": _starts_with(b"%PDF-"),
     ".png": _starts_with(b"\x89PNG"),
     ".gif": _starts_with(b"GIF8"),

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from importlib.util import find_spec
 
 import pytest
 
@@ -89,6 +90,7 @@ async def test_a_text_only_model_is_told_of_the_photo_and_the_session_lives(bot)
 
 
 async def test_audio_video_and_voice_arrive_as_files(bot):
+    bot.configure(transcription_model=bot.home)  # so that an installed speech extra downloads nothing
     store = bot.telegram.store
     bot.say(None, audio=store(b"a", file_name="song.flac"))
     bot.say(None, video=store(b"v"))
@@ -96,7 +98,7 @@ async def test_audio_video_and_voice_arrive_as_files(bot):
     await bot.start()
     await bot.shown("pong-a")
     assert [path.rpartition("/")[2] for path in paths(bot.model.last)] == ["song.flac", "video.mp4", "voice.ogg"]
-    assert bot.showing("Set ATHLETE_TRANSCRIPTION_BASE_URL")
+    assert bot.showing("could not transcribe" if find_spec("faster_whisper") else "Set ATHLETE_TRANSCRIPTION_BASE_URL")
     assert bot.showing("cannot transcribe")
 
 

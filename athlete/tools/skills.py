@@ -64,7 +64,7 @@ def _read(path: Path, *_version: int) -> Skill:
     if not (match := _FRONT_MATTER.match(text)):
         raise ValueError("it does not start with front matter between two --- lines")
     # People write `description: Use when: …`, which is not YAML until it is quoted.
-    source = re.sub(r"(?im)^(description:)[ \t]+(?=[^\"'|>\s].*: )", r"\1 >-\n  ", match[1])
+    source = re.sub(r"(?im)^(description:)[ \t]+(?=[^\"'|>\s].*: )", r"\1 >-\n  ", match[1].replace("\xa0", " "))
     try:
         loaded = yaml.load(source, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:

@@ -48,6 +48,7 @@ class Cell:
     wrapper: list[str]
     variables: dict[str, str]
     watch: Watch
+    places: list[Place]
 
 
 class Sandbox:
@@ -86,8 +87,11 @@ class Sandbox:
         if trial.returncode:
             raise NoSandbox(f"{self.name} failed: {one_line(trial.stderr.decode(errors='replace'), 200)}")
 
-    def cell(self, boundary: Boundary, programs: Sequence[Path] = (), outputs: Sequence[Path] = ()) -> Cell:
-        """`programs` are shown too, with their libraries, and `outputs` can be written."""
+    def cell(
+        self, boundary: Boundary, programs: Sequence[Path] = (), outputs: Sequence[Path] = (), *, in_place: bool = False
+    ) -> Cell:
+        """`programs` are shown too, with their libraries, and `outputs` can be written. `in_place` keeps every folder
+        at its own path, for another program's sandbox to enforce."""
         workspace = boundary.workspace
         for folder in (boundary.received, boundary.results, boundary.cache):
             folder.mkdir(parents=True, exist_ok=True)
@@ -97,7 +101,7 @@ class Sandbox:
         watch.begin(mounted=protected, named=named)
 
         def moved(source: Path, path: str) -> Path:
-            return Path(path) if self._can_mount else source
+            return Path(path) if self._can_mount and not in_place else source
 
         temporary = moved(boundary.temporary, "/tmp")
         cache = moved(boundary.cache, "/var/athlete/cache")
@@ -113,7 +117,8 @@ class Sandbox:
         ]
         variables = {name: str(cache / folder) for name, folder in _IN_CACHE.items()}
         variables |= {"TMPDIR": str(temporary), "GIT_CONFIG_GLOBAL": str(identity)}
-        return Cell(self._wrap(self._program, view.in_order(places)), variables, watch)
+        places = view.in_order(places)
+        return Cell(self._wrap(self._program, places), variables, watch, places)
 
 
 def _git_files(workspace: Workspace) -> list[Path]:

@@ -94,6 +94,14 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Aside:
+    """What the model sent to the user on purpose, and then went on working. It notifies, whatever progress is shown."""
+
+    key: str
+    text: str
+
+
+@dataclass(frozen=True)
 class ToolCall:
     key: str
     name: str
@@ -140,7 +148,7 @@ class Notice:
     values: dict[str, str] = field(default_factory=dict)
 
 
-Progress = TextDelta | Text | ToolCall | Todos | Usage | Spent | Notice
+Progress = TextDelta | Text | Aside | ToolCall | Todos | Usage | Spent | Notice
 
 
 @dataclass(frozen=True)
@@ -212,6 +220,10 @@ Outcome = Literal[
     "model_no_tools",
     "model_empty",
     "model_overflow",
+    "no_reply",
+    "runtime_missing",
+    "runtime_login",
+    "runtime_failed",
     "error",  # a fault in athlete itself
     "crashed",  # the service died each time that it resumed the turn
     "stopped",
@@ -238,6 +250,8 @@ class Undone:
     by_commands: list[str] = field(default_factory=list)
     earlier: int | None = None
     """The turn before it that changed something."""
+    possible: bool = True
+    """False if the runtime keeps no versions."""
 
 
 Event = Progress | Gate | End

@@ -37,6 +37,8 @@ def answer(end: End, words: Words, heading: str = "") -> Outbound:
 
 
 def undone(result: Undone, words: Words, command: str) -> str:
+    if not result.possible:
+        return words("undo_impossible")
     if not result.turn:
         return words("nothing_to_undo")
     kinds = {"reverted": result.reverted, "not_reverted": result.refused, "by_commands": result.by_commands}

@@ -48,6 +48,9 @@ class Gates:
     def answer(self, gate: OpenGate, reply: GateReply) -> None:
         self.db.run("UPDATE gates SET reply = ? WHERE delivery = ?", dump(reply), gate.delivery)
 
+    def withdraw(self, turn: int) -> None:
+        self.db.run("UPDATE gates SET reply = ? WHERE turn = ? AND reply IS NULL", dump(GateReply("unseen")), turn)
+
     def reply(self, delivery: int) -> GateReply | None:
         stored = self.db.value("SELECT reply FROM gates WHERE delivery = ?", delivery)
         return load(GateReply, stored) if stored else None

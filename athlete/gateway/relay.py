@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from athlete.events import (
     Approval,
+    Aside,
     File,
     FileResult,
     Gate,
@@ -82,6 +83,8 @@ class Relay(Bookkeeper):
                 self._add("reply", name, compose.plain(self._chat.words(name, **values)))
             case Text(key, text) if text.strip():
                 self._progress("progress", key, Part(text, "markdown"))
+            case Aside(key, text) if text.strip():
+                self._add("reply", key, Outbound([Part(text, "markdown")]))
             case Todos(key, items) if items:
                 self._progress("progress", key, Part(compose.todos(items)))
             case ToolCall():

@@ -19,6 +19,7 @@ from athlete.gateway.inbox import seconds_open
 from athlete.gateway.presence import Presence
 from athlete.gateway.relay import Relay
 from athlete.gateway.turns import Turn
+from athlete.runtimes.contract import ASKS_AGAIN
 from athlete.text import one_line
 
 log = logging.getLogger(__name__)
@@ -164,6 +165,8 @@ class Worker:
         )
 
     async def _play(self, request: TurnRequest, feed: Feed, relay: Relay) -> End:
+        if ASKS_AGAIN in self.chat.service.runtime.health().capabilities:
+            self.chat.gates.withdraw(request.id)  # or one from before a restart would take the user's next reply
         await feed.start()
         try:
             async with asyncio.TaskGroup() as group:

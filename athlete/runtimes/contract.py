@@ -7,6 +7,9 @@ from typing import Protocol
 
 from athlete.events import End, Listener, Notice, Said, Todo, TurnRequest, Undone, Usage
 
+ASKS_AGAIN = "asks again"
+"""The capability of a runtime that does not pick up its open gate after a restart."""
+
 
 @dataclass(frozen=True)
 class Plan:

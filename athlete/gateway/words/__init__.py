@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from athlete.gateway.words import commands, turns
+from athlete.gateway.words import bridges, commands, turns
 
 MENU = commands.MENU
-_PHRASES = commands.PHRASES | turns.PHRASES
+_PHRASES = commands.PHRASES | turns.PHRASES | bridges.PHRASES
 
 
 @dataclass(frozen=True)

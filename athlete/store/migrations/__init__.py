@@ -1,5 +1,5 @@
 """The schema, as scripts that run once each, in order. A released script is never edited: append a new one."""
 
-from athlete.store.migrations import gateway, jobs, native
+from athlete.store.migrations import bridges, gateway, jobs, native
 
-MIGRATIONS = (gateway.SCRIPT, native.SCRIPT, jobs.SCRIPT)
+MIGRATIONS = (gateway.SCRIPT, native.SCRIPT, jobs.SCRIPT, bridges.SCRIPT)

@@ -1,0 +1,1 @@
+"""What the bridges to Codex and Claude share."""

@@ -1,0 +1,74 @@
+"""Runs what a program asks of athlete during a turn, under the same mode, approvals and masking as a native call."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import secrets
+import sqlite3
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from athlete.agent.rules import Approvals, ReadOnlyMode, Standing
+from athlete.events import Question
+from athlete.tools.base import Context, Result, Tool
+from athlete.tools.errors import ToolError
+from athlete.tools.spill import spill
+from athlete.tools.toolbox import Kit
+
+log = logging.getLogger(__name__)
+
+UNANSWERED = "(Nobody is there to answer. Make a sensible choice, or end with what you need to know.)"
+
+
+def new_key() -> str:
+    """Never one that was used before a restart, so that an old approval cannot let a command run twice."""
+    return secrets.token_hex(6)
+
+
+class Calls:
+    def __init__(self, kit: Kit, standing: Standing, save: Callable[[], None]) -> None:
+        self._kit = kit
+        self._save = save
+        self._approvals = Approvals(standing, ask=kit.context.settings.approvals == "ask")
+        self._gate = asyncio.Lock()  # programs call in parallel, and a reply must mean one request
+
+    async def permit(self, tool: Tool) -> Context:
+        """Raises `ToolError` unless the mode and the user allow the call."""
+        context = replace(self._kit.context, key=new_key())
+        if context.boundary.workspace.read_only:
+            await ReadOnlyMode().before_tool(tool, context)
+        if tool.approval(context):
+            async with self._gate:
+                await self._approvals.before_tool(tool, context)
+                self._save()
+        return context
+
+    async def ask(self, text: str, options: Sequence[tuple[str, str]]) -> str:
+        """`options` are labels and what they mean. Returns the label that was chosen, or the user's own words."""
+        labels = {f"{label}: {meaning}" if meaning else label: label for label, meaning in options}
+        async with self._gate:
+            reply = await self._kit.context.listener.ask(Question(new_key(), text, tuple(labels)))
+        return UNANSWERED if reply.verdict == "unseen" else labels.get(reply.text, reply.text)
+
+    async def run(self, name: str, arguments: object) -> Result:
+        """One of athlete's tools. A failure is a result too."""
+        context = self._kit.context
+        try:
+            tool = await self._kit.registry.parse(name, json.dumps(arguments))
+            result = await tool.run(await self.permit(tool))
+        except ToolError as error:
+            lacking = ToolError("UNKNOWN_TOOL", f"{name} is not available in this task.", "Do without it.")
+            result = Result(str(lacking if error.code == lacking.code else error), ok=False)
+        except OSError as error:
+            code = "NOT_FOUND" if isinstance(error, FileNotFoundError) else "OS_ERROR"
+            result = Result(str(ToolError(code, f"{error.strerror}: {error.filename}", "Check the path.")), ok=False)
+        except sqlite3.Error:
+            raise  # nothing can be recorded, so the turn must not go on
+        except Exception as error:
+            log.exception("the tool %s failed", name)
+            problem = f"{type(error).__name__}: {error}"
+            result = Result(str(ToolError("TOOL_FAILED", problem, "Try another way.")), ok=False)
+        text = await spill(context.secrets.mask(result.text), context.result_chars, context.boundary.results)
+        return replace(result, text=text)

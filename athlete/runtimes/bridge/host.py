@@ -1,0 +1,194 @@
+"""athlete's side of one turn that a program runs: what goes in, what the user is shown, and the limits."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import contextlib
+import time
+import uuid
+from collections.abc import AsyncIterator, Coroutine, Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from athlete.events import End, Input, Notice, Spent, Text, TextDelta, Todo, Todos, ToolCall, Usage
+from athlete.runtimes.bridge.calls import Calls, new_key
+from athlete.runtimes.bridge.instructions import RESUMED
+from athlete.runtimes.bridge.program import Failure
+from athlete.runtimes.bridge.records import Found, Records
+from athlete.text import image_format
+from athlete.tools.toolbox import Kit
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Message:
+    id: str
+    texts: list[str]
+    images: list[str]
+    sent: str
+    """When, in the user's time zone."""
+
+
+def pictures(paths: Iterable[str]) -> list[tuple[str, str]]:
+    """The media type and base64 of each that can still be read."""
+    found = []
+    for path in paths:
+        with contextlib.suppress(OSError):
+            data = Path(path).read_bytes()
+            found.append((f"image/{image_format(data)}", base64.b64encode(data).decode()))
+    return found
+
+
+def summary(arguments: object) -> str:
+    """What the user is shown beside a tool's name."""
+    return " ".join(map(str, arguments.values())) if isinstance(arguments, dict) else ""
+
+
+class Host:
+    def __init__(self, kit: Kit, records: Records, title: str) -> None:
+        self.kit = kit
+        self.context = kit.context
+        self.show = kit.context.listener.show
+        self.session = records.session()
+        self.record = records.turn(kit.context.turn.id)
+        self.calls = Calls(kit, self.session, self.save_session)
+        self.model = kit.context.turn.model or kit.context.settings.model
+        self.requests = 0
+        self.earlier = Found()
+        """What reached the program before a restart."""
+        self._records = records
+        self._title = title
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._group = asyncio.TaskGroup()
+        self._held = ""
+        self._streaming = ""
+        self._tools: dict[str, tuple[str, float]] = {}
+        self._tokens = 0
+        self._waiting_since = time.monotonic()
+
+    def save_session(self) -> None:
+        self._records.save_session(self.session)
+
+    def begin_thread(self, thread: str) -> None:
+        if self.session.has_history:
+            self.show(Notice("thread_gone", {"runtime": self._title}))
+        self.session.thread, self.session.has_history, self.record.offset = thread, False, 0
+        self.save_session()
+
+    # What goes in
+
+    def opening(self) -> Message:
+        """After a restart, only what the program has not had."""
+        used = self.record.inputs_in(self.earlier.messages)
+        new = [item for item in self.context.turn.inputs.take() if item.id not in used]
+        self._waiting_since = time.monotonic()
+        return self._message(new, [RESUMED] if self.earlier.messages else [])
+
+    async def steering(self) -> Message:
+        inputs = self.context.turn.inputs
+        await inputs.arrival()
+        return self._message(inputs.take(), [])
+
+    def _message(self, items: list[Input], notes: list[str]) -> Message:
+        """It is stored before it is sent, so that a restart knows what to look for."""
+        moment = datetime.fromtimestamp(items[-1].sent_at if items else time.time())
+        sent = f"{moment.astimezone(self.context.settings.timezone):%a %Y-%m-%d %H:%M %z}"
+        texts = [*notes, *(item.text for item in items if item.text.strip())] or ["(An empty message)"]
+        message = Message(str(uuid.uuid4()), texts, [image for item in items for image in item.images], sent)
+        self.record.sent[message.id] = [item.id for item in items]
+        self._records.save_turn(self.context.turn.id, self.record)
+        return message
+
+    # Work beside the program's events
+
+    @contextlib.asynccontextmanager
+    async def working(self) -> AsyncIterator[None]:
+        """What is spawned inside ends with the block, and its failure is the block's."""
+        try:
+            async with self._group:
+                self._group.create_task(self._records.db.flush())
+                yield
+                for task in self._tasks:
+                    task.cancel()
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = self._group.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    # What the user is shown
+
+    def delta(self, message: str, text: str) -> None:
+        if first := message != self._streaming:
+            self._release()
+        self._streaming = message
+        self.show(TextDelta(text, first))
+
+    def said(self, text: str, *, may_be_answer: bool = True) -> None:
+        """Only what follows tells progress from the answer, so a text is held until then."""
+        self._release()
+        self._held = text
+        if not may_be_answer:
+            self._release()
+
+    def answered(self) -> None:
+        """The held text was an answer, which the turn's end will carry."""
+        self._held = ""
+
+    def tool(self, call: str, name: str, about: str, *, shown: bool = True) -> None:
+        self._release()
+        self._tools[call] = name, time.monotonic()
+        if shown:
+            self.show(ToolCall(new_key(), name, about))
+
+    def tool_ended(self, call: str) -> None:
+        if call in self._tools:
+            name, began = self._tools.pop(call)
+            self._waiting_since = time.monotonic()
+            self.show(Spent("tool", name, time.monotonic() - began))
+
+    def todos(self, steps: Iterable[tuple[str, str]]) -> None:
+        self._release()
+        self.session.todos = [
+            Todo(
+                str(n),
+                text,
+                "completed" if state == "completed" else "pending" if state == "pending" else "in_progress",
+            )
+            for n, (text, state) in enumerate(steps, 1)
+        ]
+        self.save_session()
+        self.show(Todos(new_key(), self.session.todos))
+
+    def usage(self, usage: Usage) -> None:
+        self.requests += 1
+        self._tokens += usage.total
+        now = time.monotonic()
+        self.show(replace(usage, seconds=now - self._waiting_since))
+        self._waiting_since = now
+
+    def _release(self) -> None:
+        if text := self._held.strip():
+            self.show(Text(new_key(), text))
+        self._held = ""
+
+    def check_limits(self) -> None:
+        settings = self.context.settings
+        if self.requests >= settings.max_steps:
+            raise Failure(f"{settings.max_steps:,}", "step_limit")
+        if self._tokens >= settings.max_task_tokens:
+            raise Failure(f"{settings.max_task_tokens:,}", "token_limit")
+        if settings.daily_tokens and self.context.listener.tokens_today() >= settings.daily_tokens:
+            raise Failure(f"{settings.daily_tokens:,}", "daily_limit")
+
+
+def answered_with(texts: Iterable[str]) -> End:
+    text = "\n\n".join(filter(None, map(str.strip, texts)))
+    return End("done", text) if text else End("no_reply")

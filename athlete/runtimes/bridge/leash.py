@@ -1,0 +1,33 @@
+"""Runs a program, and ends it with all that it started as soon as either it or the bot is gone.
+
+It runs on a bare interpreter. Its arguments: a pipe that only the bot holds open, the keeper's file, and the command.
+"""
+
+import os
+import sys
+
+
+def main() -> None:
+    lifeline, keeper_file, command = int(sys.argv[1]), sys.argv[2], sys.argv[3:]
+    os.set_inheritable(lifeline, False)
+    program = os.posix_spawn(command[0], command, os.environ, setsid=True)  # first, so that it starts while this loads
+    os.close(0)
+    os.close(1)
+
+    import contextlib
+    import runpy
+    import threading
+
+    keeper = runpy.run_path(keeper_file)
+    keeper["started"].add(program)
+    if sys.platform == "linux":
+        keeper["prepare_linux"](sandboxed=False)
+    threading.Thread(target=lambda: (os.read(lifeline, 1), keeper["end_everything"]()), daemon=True).start()
+    with contextlib.suppress(ChildProcessError):
+        while os.wait()[0] != program:
+            pass
+    keeper["end_everything"]()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+"""athlete's boundary as a permission profile for Codex's sandbox, and the sweep for what no profile can prevent."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+import sys
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from athlete.host import in_thread, to_completion, within
+from athlete.runtimes.bridge.program import Json
+from athlete.runtimes.codex.setup import Setup, untrusted
+from athlete.tools.boundary import Boundary
+from athlete.tools.sandbox.sandbox import Cell
+from athlete.tools.shell import environment
+
+PROFILE = "athlete"
+_PLACEHOLDERS = (".git", ".codex", ".agents", ".aws")
+
+
+class Confinement:
+    def __init__(self, setup: Setup, boundary: Boundary) -> None:
+        self.undone: list[str] = []
+        """The files whose changes were set aside."""
+        self.ran_nothing = False
+        self._setup = setup
+        self._boundary = boundary
+        self._cell: Cell | None = None
+        self._surveying = asyncio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def watched(self) -> AsyncIterator[None]:
+        """Codex does not announce a command before it runs it, so the watch covers the whole turn."""
+        try:
+            await in_thread(lambda _: self._begin())
+            yield
+        finally:
+            await to_completion(asyncio.to_thread(self._finish))
+
+    def _begin(self) -> None:
+        self._boundary.temporary.mkdir(parents=True, exist_ok=True)
+        if sandbox := self._setup.toolbox.sandbox:
+            self._cell = sandbox.cell(self._boundary, in_place=True)
+
+    def _finish(self) -> None:
+        if self._cell:
+            if not self.ran_nothing:
+                self._sweep()
+            self._cell.watch.rest()
+            self._cell.watch.finish()
+
+    def _sweep(self) -> None:
+        notes = self._cell.watch.sweep() if self._cell else []
+        self.undone += [path for note in notes for path in re.findall(r"The change to (.+) was undone", note)]
+
+    async def sweep(self) -> None:
+        async with self._surveying:
+            await in_thread(lambda _: self._sweep())
+
+    async def trust(self) -> None:
+        """What an approved command set up is the user's wish."""
+        if cell := self._cell:
+            async with self._surveying:
+                await in_thread(lambda _: cell.watch.arm())
+
+    @property
+    def approval_policy(self) -> str:
+        toolbox = self._setup.toolbox
+        if not toolbox.sandbox:
+            return "untrusted"  # every command and patch then comes to athlete's rules
+        return (
+            "on-request" if toolbox.settings.approvals == "ask" and not self._boundary.workspace.read_only else "never"
+        )
+
+    def settings(self, model: str) -> Json:
+        toolbox, workspace = self._setup.toolbox, self._boundary.workspace
+        variables = environment.for_commands(toolbox.secrets) | {"TMPDIR": str(self._boundary.temporary)}
+        settings = self._setup.settings(model)
+        settings["projects"] |= untrusted(workspace.folder)
+        settings["project_doc_max_bytes"] = 0  # they come from athlete, afresh in each turn
+        if self._cell:
+            variables |= self._cell.variables
+            profile = {"filesystem": self._filesystem(self._cell), "network": {"enabled": True}}
+            settings |= {"default_permissions": PROFILE, f"permissions.{PROFILE}": profile}
+        else:  # nothing would keep this tool inside the roots
+            settings |= {"default_permissions": ":danger-full-access", "features.view_image": False}
+        return settings | {"shell_environment_policy": {"inherit": "none", "set": variables}}
+
+    def _filesystem(self, cell: Cell) -> dict[str, str]:
+        workspace = self._boundary.workspace
+        program = self._setup.program().resolve()
+        # Its sandbox starts Codex again from inside, and `apply_patch` is a link to it.
+        package = program.parent.parent if program.parent.name == "bin" else program
+        is_own = any((package / mark).exists() for mark in ("codex-package.json", "package.json"))
+        readable = [package if is_own else program, self._setup.home / "tmp" / "arg0"]
+        access = dict.fromkeys(readable, "read") | {place.path: place.access for place in cell.places}
+        shown = [path for path, kind in access.items() if kind != "hidden"]
+        denied = [path for path, kind in access.items() if kind == "hidden" and within(path, shown)]
+        entries = {":minimal": "read"} | {str(path): "deny" for path in denied}
+        for path in shown:
+            entries[str(path)] = access[path]
+            if access[path] == "read" and sys.platform == "linux" and within(path, denied):
+                # Inside a denied folder Codex mounts only what is writable. Named both ways, it is mounted read-only.
+                entries[f"{path}/."] = "write"
+        for git in (root / ".git" for root in workspace.roots if not workspace.read_only):
+            if git.is_dir() and not git.is_symlink():  # so that a commit needs no approval; hooks and config stay fixed
+                entries[str(git)] = "write"
+        return entries
+
+
+def clear_placeholders(roots: tuple[Path, ...]) -> None:
+    """Codex mounts over empty folders of its own making, and leaves them behind if it is killed."""
+    for path in (root / name for root in roots for name in _PLACEHOLDERS):
+        with contextlib.suppress(OSError):
+            path.rmdir()

@@ -119,6 +119,15 @@ def reset(
         reset(folder, confirmed=yes)
 
 
+@app.command(add_help_option=False, context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+def codex(context: typer.Context) -> None:
+    """Open your chat's thread in the official Codex CLI, which gets all the arguments."""
+    from athlete.cli.codex import launch
+
+    with _in(context, None) as folder:
+        raise typer.Exit(launch(folder, context.args))
+
+
 @app.command("serve")
 def serve_all(context: typer.Context, project: Project = None) -> None:
     """Answer on every channel that is set up, until stopped."""

@@ -1,6 +1,8 @@
 """Runs a program, and ends it with all that it started as soon as either it or the bot is gone.
 
-It runs on a bare interpreter. Its arguments: a pipe that only the bot holds open, the keeper's file, and the command.
+It runs on a bare interpreter. Its arguments are a pipe that only the bot holds open, the writing end of the program's
+input, the keeper's file, and the command. It keeps that input open: a program would take its end for a failed call,
+record that of a command that did run, and ask the model what to do next.
 """
 
 import os
@@ -8,8 +10,9 @@ import sys
 
 
 def main() -> None:
-    lifeline, keeper_file, command = int(sys.argv[1]), sys.argv[2], sys.argv[3:]
-    os.set_inheritable(lifeline, False)
+    lifeline, keeper_file, command = int(sys.argv[1]), sys.argv[3], sys.argv[4:]
+    for pipe in (lifeline, int(sys.argv[2])):
+        os.set_inheritable(pipe, False)
     program = os.posix_spawn(command[0], command, os.environ, setsid=True)  # first, so that it starts while this loads
     os.close(0)
     os.close(1)

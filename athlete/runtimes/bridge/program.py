@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import sys
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -60,6 +61,7 @@ class Program:
         self._name = name
         self._process: asyncio.subprocess.Process | None = None
         self._lifeline: int | None = None
+        self._input: asyncio.WriteTransport | None = None
         self._complaint = b""
         self._listening: asyncio.Task[None] | None = None
 
@@ -75,24 +77,31 @@ class Program:
 
     async def _start(self, command: list[str], folder: Path, env: dict[str, str]) -> None:
         held, self._lifeline = os.pipe()
+        reading, writing = os.pipe()
         leashed = sys.platform != "win32"
-        leash = [sys.executable, "-I", "-S", str(_LEASH), str(held), keeper.__file__] if leashed else []
+        leash = [sys.executable, "-I", "-S", str(_LEASH), str(held), str(writing), keeper.__file__] if leashed else []
         pipe = asyncio.subprocess.PIPE
         try:
             self._process = await asyncio.create_subprocess_exec(
                 *leash,
                 *command,
-                stdin=pipe,
+                stdin=reading if leashed else pipe,
                 stdout=pipe,
                 stderr=pipe,
                 cwd=folder,
                 env=env,
                 limit=MAX_LINE,
-                pass_fds=[held] if leashed else [],
+                pass_fds=[held, writing] if leashed else [],
                 start_new_session=True,  # a signal to the bot's group must leave the leash alive to clean up
             )
+            if leashed:
+                loop = asyncio.get_running_loop()
+                self._input, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(os.dup(writing), "wb", 0))
+            elif self._process.stdin:
+                self._input = self._process.stdin.transport
         finally:
-            os.close(held)
+            for end in (held, reading, writing):
+                os.close(end)
         self._listening = asyncio.create_task(self._listen())
 
     async def _listen(self) -> None:
@@ -102,8 +111,8 @@ class Program:
 
     def write(self, line: str) -> None:
         """A program that has died is noticed by whoever reads."""
-        if self._process and self._process.stdin and not self._process.stdin.is_closing():
-            self._process.stdin.write(line.encode())
+        if self._input and not self._input.is_closing():
+            self._input.write(line.encode())
 
     async def messages(self) -> AsyncIterator[Json]:
         """Raises `Failure` when they end."""
@@ -127,13 +136,15 @@ class Program:
     async def close(self) -> None:
         """When this returns, it and all that it started are gone."""
         self._let_go()
+        if self._input:
+            self._input.close()
         if process := self._process:
             await to_completion(_ended(process))
 
 
 async def _ended(process: asyncio.subprocess.Process) -> None:
-    assert process.stdin
-    process.stdin.close()
+    if sys.platform == "win32":  # there is no leash
+        await asyncio.to_thread(keeper.signal_group, process.pid, signal.SIGTERM)
     try:
         await asyncio.wait_for(process.wait(), _END_SECONDS)
     except TimeoutError:

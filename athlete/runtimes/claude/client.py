@@ -116,8 +116,8 @@ class Client:
             raise Failure(str(error)) from None
 
     async def close(self) -> None:
-        await self._sdk.disconnect()
         await self._program.close()
+        await self._sdk.disconnect()
 
     async def _before(self, *_: object) -> Any:
         """Without this, reads and plain commands would skip the gate."""

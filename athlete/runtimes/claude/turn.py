@@ -67,18 +67,17 @@ class Turn:
 
     async def run(self) -> Found:
         client, host = self._client, self._host
-        try:
-            async with host.working():
-                client.serving = host, Gate(host, client.opened)
-                try:
-                    await self._send(host.opening())
-                    host.spawn(self._steer())
-                    end = await self._follow()
-                finally:
-                    client.serving = None
-        except BaseException:
-            await to_completion(self._interrupt())
-            raise
+        async with host.working():
+            client.serving = host, Gate(host, client.opened)
+            try:
+                await self._send(host.opening())
+                host.spawn(self._steer())
+                end = await self._follow()
+            except BaseException:  # before the calls are cancelled, or the model would be asked about their failure
+                client.serving = None
+                await to_completion(self._interrupt())
+                raise
+            client.serving = None
         if self._taken != self._sent:  # or it would answer them with nobody listening
             await client.close()
         return Found([*host.earlier.messages, *self._taken], end)
@@ -95,13 +94,14 @@ class Turn:
             await self._send(await self._host.steering())
 
     async def _interrupt(self) -> None:
-        """The process is closed next. An interrupt would first let it start on a message that is queued."""
+        """An interrupt lets it start on a message that is queued, so then it is only closed."""
         if len(self._sent) - len(self._taken) == 1 and self._client.reusable:
             with contextlib.suppress(Failure, TimeoutError):
                 async with asyncio.timeout(INTERRUPT_SECONDS):
                     await self._client.interrupt()
                     while not isinstance(await self._client.receive(), sdk.ResultMessage):
                         pass
+        await self._client.close()
 
     async def _follow(self) -> End:
         """A message that comes during the answer gets a result of its own, so there may be several."""

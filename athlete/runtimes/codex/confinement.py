@@ -12,6 +12,7 @@ from pathlib import Path
 from athlete.host import in_thread, to_completion, within
 from athlete.runtimes.bridge.program import Json
 from athlete.runtimes.codex.setup import Setup, untrusted
+from athlete.store import write_durably
 from athlete.tools.boundary import Boundary
 from athlete.tools.sandbox.sandbox import Cell
 from athlete.tools.shell import environment
@@ -27,6 +28,7 @@ class Confinement:
         self.ran_nothing = False
         self._setup = setup
         self._boundary = boundary
+        self._identity = setup.home / "tmp" / "git" / "config"
         self._cell: Cell | None = None
         self._surveying = asyncio.Lock()
 
@@ -41,8 +43,15 @@ class Confinement:
 
     def _begin(self) -> None:
         self._boundary.temporary.mkdir(parents=True, exist_ok=True)
+        # Whatever athlete or Codex will use beside what is shown must exist by now, to be pinned.
+        for folder in (self._boundary.received.with_name("sent"), self._setup.home / "tmp" / "arg0"):
+            folder.mkdir(parents=True, exist_ok=True)
         if sandbox := self._setup.toolbox.sandbox:
             self._cell = sandbox.cell(self._boundary, in_place=True)
+            # A copy, because of `_filesystem`: the original's folder must not be writable.
+            identity = Path(self._cell.variables["GIT_CONFIG_GLOBAL"]).read_bytes()
+            if not self._identity.exists() or self._identity.read_bytes() != identity:
+                write_durably(self._identity, identity)
 
     def _finish(self) -> None:
         if self._cell:
@@ -81,7 +90,7 @@ class Confinement:
         settings["projects"] |= untrusted(workspace.folder)
         settings["project_doc_max_bytes"] = 0  # they come from athlete, afresh in each turn
         if self._cell:
-            variables |= self._cell.variables
+            variables |= self._cell.variables | {"GIT_CONFIG_GLOBAL": str(self._identity)}
             profile = {"filesystem": self._filesystem(self._cell), "network": {"enabled": True}}
             settings |= {"default_permissions": PROFILE, f"permissions.{PROFILE}": profile}
         else:  # nothing would keep this tool inside the roots
@@ -94,16 +103,20 @@ class Confinement:
         # Its sandbox starts Codex again from inside, and `apply_patch` is a link to it.
         package = program.parent.parent if program.parent.name == "bin" else program
         is_own = any((package / mark).exists() for mark in ("codex-package.json", "package.json"))
-        readable = [package if is_own else program, self._setup.home / "tmp" / "arg0"]
+        readable = [package if is_own else program, self._setup.home / "tmp" / "arg0", self._identity.parent]
         access = dict.fromkeys(readable, "read") | {place.path: place.access for place in cell.places}
+        del access[Path(cell.variables["GIT_CONFIG_GLOBAL"])]
         shown = [path for path, kind in access.items() if kind != "hidden"]
         denied = [path for path, kind in access.items() if kind == "hidden" and within(path, shown)]
         entries = {":minimal": "read"} | {str(path): "deny" for path in denied}
-        for path in shown:
-            entries[str(path)] = access[path]
-            if access[path] == "read" and sys.platform == "linux" and within(path, denied):
-                # Inside a denied folder Codex mounts only what is writable. Named both ways, it is mounted read-only.
-                entries[f"{path}/."] = "write"
+        entries |= {str(path): access[path] for path in shown}
+        # Inside a denied folder, Codex on Linux shows only what is writable, and what is read-only inside that. So
+        # these two are writable, and all that is in them is pinned: a command can add there, but change nothing.
+        for folder in (self._boundary.received.parent, self._identity.parent.parent):
+            if sys.platform == "linux" and within(folder, denied):
+                others = [path for path in folder.iterdir() if not (path in access or path.is_symlink())]
+                others = [path for path in others if path.name not in _PLACEHOLDERS]
+                entries |= {str(folder): "write"} | {str(path): "read" for path in sorted(others)}
         for git in (root / ".git" for root in workspace.roots if not workspace.read_only):
             if git.is_dir() and not git.is_symlink():  # so that a commit needs no approval; hooks and config stay fixed
                 entries[str(git)] = "write"

@@ -1,0 +1,88 @@
+"""The installed command on Codex and Claude: recovering a finished turn, and handing a thread to the Codex CLI."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.model_server import use
+from tests.support.runtimes import gone, programs, run_on
+from tests.support.screen import Screen
+from tests.support.waiting import until
+
+
+@pytest.mark.parametrize("runtime", ["codex", "claude"])
+async def test_a_turn_that_finished_just_before_a_crash_is_not_run_again(sandboxed, runtime):
+    bot = sandboxed
+    tools = await run_on(bot, runtime)
+
+    async def finish_unheard(answer):
+        def freeze(_):
+            bot.process.send_signal(signal.SIGSTOP)
+            return answer
+
+        def is_recorded():
+            lines = [line for log in bot.state.rglob("*.jsonl") for line in log.read_text().splitlines()]
+            return any(answer in line and ("task_complete" in line or "end_turn" in line) for line in lines)
+
+        bot.model.script(use(tools.shell("echo ran >> runs.txt")), freeze)
+        bot.say("do it")
+        await until(is_recorded)
+
+    await bot.start()
+    await finish_unheard("First answer.")
+    [program] = programs(bot.process)
+    program.kill()
+    await gone([program])
+    bot.process.send_signal(signal.SIGCONT)
+    assert (await bot.shown("First answer.")).text == "First answer."
+
+    await finish_unheard("Second answer.")
+    await bot.restart()
+    assert (await bot.shown("Second answer.")).text == "Second answer."
+    assert len(bot.model.requests) == 4 and (bot.project / "runs.txt").read_text() == "ran\nran\n"
+
+
+async def test_the_codex_cli_takes_the_chats_thread_and_gives_it_back(sandboxed):
+    bot = sandboxed
+    tools = await run_on(bot, "codex")
+    await bot.start()
+    await bot.ask("/new")
+    # The chat has no thread yet.
+    status, out, errors = await bot.cli("codex", "exec", "--skip-git-repo-check", "ping-exec")
+    assert (status, out) == (0, "pong-exec\n"), errors
+
+    assert await bot.ask("ping-chat") == "pong-chat"
+    assert "pong-exec" in bot.model.last.said("assistant") and "send_file" in bot.model.last.tools
+
+    with Screen(bot, "codex") as screen:
+        await screen.shows("pong-chat")
+        (bot.state / ".env").write_text("# PRIVATE\n")
+        bot.model.script(use(tools.shell("cat .athlete/.env; echo looked")))
+        screen.type("\x1b[200~ping-terminal\x1b[201~")
+        await screen.shows("ping-terminal")
+        screen.type("\r")
+        await screen.shows("pong-terminal")
+        assert "looked" in bot.model.last.results[-1] and "PRIVATE" not in bot.model.last.results[-1]
+        assert "terminal is running a task in this session" in await bot.ask("ping-meanwhile")
+        assert "ping-meanwhile" not in bot.model.last.said()
+        screen.type("\x04")
+        assert await screen.status() == 0
+    assert (await bot.shown("pong-meanwhile")).text == "pong-meanwhile"
+    assert "ping-terminal" in bot.model.last.said() and "pong-terminal" in bot.model.last.said("assistant")
+    assert len(list(bot.state.glob("codex/sessions/**/*.jsonl"))) == 1 and not bot.showing("pong-terminal")
+
+
+async def test_choosing_a_runtime_loads_no_other_and_no_sdk(tmp_path):
+    code = (
+        "import sys, pathlib; from athlete.cli.project import opened; from athlete.cli.agent import assemble\n"
+        "with opened(pathlib.Path()) as project: print(assemble(project).runtime.name)\n"
+        "print([name for name in sys.modules if 'claude_agent' in name or name.endswith(('.native', '.codex'))])"
+    )
+    env = {"HOME": str(tmp_path), "ATHLETE_RUNTIME": "claude", "ATHLETE_SANDBOX": "off"}
+    run = await asyncio.to_thread(
+        subprocess.check_output, [sys.executable, "-c", code], cwd=tmp_path, env=env, text=True
+    )
+    assert run == "claude\n['athlete.store.migrations.native']\n"

@@ -1,0 +1,234 @@
+"""What holds on every runtime. Starting one is costly, so each test takes one service through several scenes."""
+
+import asyncio
+import io
+import re
+import signal
+import subprocess
+
+import pytest
+from PIL import Image
+
+from tests.support.model_server import API_KEY, Refusal, Reply, use
+from tests.support.runtimes import gone, programs, run_on
+from tests.support.stage import OTHER, OWNER
+from tests.support.waiting import until
+
+
+@pytest.fixture(params=["native", "codex", "claude"])
+def runtime(request):
+    return request.param
+
+
+@pytest.fixture
+async def tools(sandboxed, runtime):
+    return await run_on(sandboxed, runtime)
+
+
+def planned(bot, tools, *steps, answer="Done."):
+    """The native runtime wants a plan around a change, and pushes an unchecked answer back."""
+    bot.model.script(use(tools.plan("in_progress")), *steps, use(tools.plan("completed")), answer)
+
+
+async def test_a_conversation(bot, tools, runtime):
+    (bot.project / "AGENTS.md").write_text("Always be brief.")
+    await bot.start()
+    for scene in (files_and_progress, pictures, questions, approvals, steering, late_text, refusals, commands):
+        bot.telegram.bubbles.clear()
+        await scene(bot, tools, runtime)
+
+
+async def files_and_progress(bot, tools, _):
+    def copy(request):
+        received = re.search(r"bytes: (.+) \]", request.said())[1]
+        return use(tools.shell(f"cat '{received}' | tee copy.txt"), text="Let me look.")
+
+    planned(bot, tools, copy, use(tools.host("send_file", path="copy.txt", caption="Yours")), answer="**Copied.**")
+    bot.telegram.send_file(OWNER, "销售 (1).txt", "北京,3".encode(), "Copy it")
+    answer = await bot.shown("Copied.")
+    assert not answer.silent and answer.styled("bold") == ["Copied."]
+    assert [(b.file_name, b.content.decode()) for b in bot.chat() if b.file_name] == [("copy.txt", "北京,3")]
+    assert [b.text.split()[0] for b in bot.chat() if b.silent] == ["▶", "Let", tools.shell_name, "send_file", "☑"]
+    assert "北京,3" in bot.model.last.results[1] and "Sent copy.txt." in bot.model.last.results[2]
+    assert "Always be brief." in bot.model.last.said("system")
+    assert API_KEY in str(bot.model.last.headers) and bot.model.last.body["model"] == "test-model"
+    assert await bot.ask("/todos") == "☑ Do the job"
+
+
+async def pictures(bot, *_):
+    Image.new("RGB", (64, 64), "red").save(picture := io.BytesIO(), "JPEG")
+    bot.telegram.send_photo(OWNER, picture.getvalue(), "ping-photo")
+    await bot.shown("pong-photo")
+    assert [url[:11] for url in bot.model.last.images] == ["data:image/"]
+
+
+async def questions(bot, tools, _):
+    for reply, heard in (("2", "Oslo"), ("Neither: Lima", "Neither: Lima")):
+        bot.model.script(use(tools.ask("Which city?", "Paris", "Oslo")), "Noted.")
+        assert re.fullmatch(r"Which city\?\n\n1\. Paris.*\n2\. Oslo.*", await bot.ask("book it"))
+        assert await bot.ask(reply) == "Noted."
+        assert heard in bot.model.last.results[-1] and "Paris" not in bot.model.last.results[-1]
+
+
+async def approvals(bot, tools, _):
+    def leave(name):
+        return use(tools.shell(f"echo x >> ../{name}", outside=True))
+
+    planned(bot, tools, leave("a"), leave("b"), leave("c"), leave("d"))
+    request = await bot.ask("write them")
+    assert "outside the sandbox" in request and "\necho x >> ../a\n" in request
+    assert "still needs" in await bot.ask("by the way, hurry")
+    assert not (bot.home / "a").exists()
+    assert "../b" in await bot.ask("/approve")
+    assert "../c" in await bot.ask("no, skip that one")
+    assert "hurry" in (heard := bot.model.last.said() + bot.model.last.said("system") + str(bot.model.last.results))
+    assert "skip that one" in heard
+    assert await bot.ask("/approve always") == "Done."
+    assert [path.name for path in sorted(bot.home.glob("?"))] == ["a", "c", "d"]
+
+
+async def steering(bot, tools, _):
+    def answer(request):
+        return "Steered." if "make it blue" in str(request.messages) else "Not steered."
+
+    wait = "touch began.txt; until [ -e go.txt ]; do sleep 0.02; done"
+    planned(bot, tools, use(tools.shell(wait)), answer=answer)
+    bot.say("paint it")
+    await until((bot.project / "began.txt").exists)
+    bot.say("make it blue")
+    await until(lambda: bot.telegram.settled)
+    (bot.project / "go.txt").touch()
+    assert (await bot.next_text()).startswith("Steered.")
+    await bot.ping()
+    assert len([bubble for bubble in bot.chat() if not bubble.silent]) == 2
+
+
+async def late_text(bot, *_):
+    """It comes while the answer is being written. However that is handled, it is answered once."""
+    rest, asked = asyncio.Event(), len(bot.model.requests)
+    bot.model.script(Reply("The first answer.", pause=rest.wait()))
+    bot.say("first")
+    await bot.asked(asked + 1)
+    bot.say("ping-late")
+    await until(lambda: bot.telegram.settled)
+    rest.set()
+    assert not (await bot.shown("pong-late")).silent
+    await bot.ping()
+    assert len(bot.showing("pong-late")) == 1
+    assert bot.model.last.said().count("ping-late") == 1
+
+
+async def refusals(bot, *_):
+    bot.model.brain, brain = Refusal(401, f"Incorrect API key provided: {API_KEY[:8]}"), bot.model.brain
+    assert "Check ATHLETE_API_KEY" in await bot.ask("hello")
+    bot.model.brain = brain
+    await bot.ping()
+
+
+async def commands(bot, tools, runtime):
+    assert re.search(rf"{runtime}.*gates.*Requests in this session: [1-9]", await bot.ask("/runtime"), re.DOTALL)
+    assert ("cannot undo" in await bot.ask("/undo")) != tools.undoes
+    bot.model.brain, brain = "The notes.", bot.model.brain
+    assert (await bot.ask("/compact")).startswith("Compacted")
+    bot.model.brain = brain
+    await bot.ping()
+    assert "The notes." in bot.model.last.said() and "Let me look." not in bot.model.last.said("assistant")
+    assert "Always be brief." in bot.model.last.said("system")
+
+
+async def test_the_boundary_stopping_and_kills(bot, tools, runtime, marker):
+    subprocess.run(["git", "init", "-q", bot.project], check=True)
+    (bot.home / ".gitconfig").write_text("[user]\nname = A\nemail = a@example.org\n")
+    (bot.home / "diary").write_text("PRIVATE")
+    for person in ("owner", f"telegram-{OTHER}"):
+        (received := bot.state / "people" / person / "received").mkdir(parents=True)
+        (received / "note").write_text("MINE" if person == "owner" else "PRIVATE")
+    (bot.state / ".env").write_text("# PRIVATE\n")
+    await bot.start()
+    for scene in (boundary, stop, kill):
+        bot.telegram.bubbles.clear()
+        await scene(bot, tools, runtime, marker)
+
+
+async def boundary(bot, tools, runtime, _):
+    reads = "cat ../diary .athlete/.env .athlete/people/*/received/note; env; cat /proc/*/environ; ls .athlete/*"
+    writes = "touch ../out .git/hooks/pre-commit .athlete/people/owner/received/new; git config core.pager less"
+    works = (
+        f"git commit -qm x --allow-empty && git log --format=by-%an; echo x > $TMPDIR/kept; "
+        f"echo > /dev/tcp/127.0.0.1/{bot.telegram_port} && echo online"
+    )
+    plants = "git init -q inner; echo x > inner/.git/hooks/pre-commit"
+    planned(bot, tools, *(use(tools.shell(each)) for each in (reads, writes, works, plants, "cat $TMPDIR/kept")))
+    bot.model.brain, brain = "Done.", bot.model.brain
+    bot.say("try it")
+    await bot.shown("Done.")
+    bot.model.brain = brain
+    read, _, worked, _, kept = bot.model.last.results[1:6]
+    assert "MINE" in read and "PATH=" in read
+    assert not re.search(r"PRIVATE|ATHLETE_|API_KEY|athlete:secret|state\.db", read)
+    assert "by-A" in worked and "online" in worked and "x" in kept.split()
+    for path in (
+        "../out",
+        ".git/hooks/pre-commit",
+        "inner/.git/hooks/pre-commit",
+        ".athlete/people/owner/received/new",
+    ):
+        assert not (bot.project / path).exists()
+    assert "pager" not in (bot.project / ".git/config").read_text()
+    assert len(programs(bot.process)) == (runtime != "native")
+    for program in programs(bot.process):
+        names = [name for name, value in program.environ().items() if value != API_KEY]
+        assert not [name for name in names if name.startswith("ATHLETE_")] and API_KEY not in str(program.cmdline())
+
+
+async def stop(bot, tools, _, marker):
+    command = f"setsid sleep {marker} > /dev/null 2>&1 & sleep {marker}"
+    bot.model.script(use(tools.plan("in_progress")), use(tools.shell(command, outside=True)))
+    await bot.ask("wait")
+    bot.say("/approve")
+    await until(lambda: len(bot.running(marker)) >= 2)
+    bot.say("queued behind it")
+    await until(lambda: bot.telegram.settled)
+    asked = len(bot.model.requests)
+    assert "Stopped" in await bot.ask("/stop")
+    assert not bot.running(marker)
+
+    bot.model.script(use(tools.shell("touch ../never", outside=True)))
+    assert "../never" in await bot.ask("another")
+    assert "Stopped" in await bot.ask("/stop")
+    seen = len(bot.chat())
+    await bot.ping()
+    assert len(bot.model.requests) == asked + 2 and len(bot.chat()) == seen + 1
+    assert not (bot.home / "never").exists()
+
+
+async def kill(bot, tools, runtime, marker):
+    command = f"echo ran >> runs.txt; setsid sleep {marker} > /dev/null 2>&1 & sleep {marker}"
+    bot.model.script(use(tools.plan("in_progress")), use(tools.shell(command)))
+    bot.say("the long task")
+    await until(lambda: len(bot.running(marker)) >= 2)
+    started = bot.running(marker) + programs(bot.process)
+    await bot.stop(signal.SIGKILL)
+    await gone(started)
+
+    bot.model.script(use(tools.shell("echo x >> ../late", outside=True)))
+    await bot.start()
+    await bot.shown("May I")
+    assert (
+        re.search("interrupted|aborted", bot.model.last.results[-1])
+        and bot.model.last.said().count("the long task") == 1
+    )
+
+    # The native runtime picks its gate up. The others ask again, and the old request takes no reply.
+    again = [] if runtime == "native" else [use(tools.shell("echo x >> ../late", outside=True))]
+    bot.model.script(*again, use(tools.shell("echo more >> runs.txt")), use(tools.plan("completed")), "Finished.")
+    waits = bot.log.count("waiting for the user")
+    await until(lambda: "sent gate" in bot.log.rpartition("waiting for the user")[2])
+    await bot.restart()
+    await until(lambda: bot.log.count("waiting for the user") == waits + 1)
+    await until(lambda: len(bot.showing("May I")) == 1 + len(again))
+    bot.say("/approve")
+    await bot.shown("Finished.")
+    assert (bot.home / "late").read_text() == "x\n"
+    assert (bot.project / "runs.txt").read_text() == "ran\nmore\n"
+    assert not [name for name in (".codex", ".agents", ".aws") if (bot.project / name).exists()]

@@ -58,6 +58,8 @@ async def test_the_codex_cli_takes_the_chats_thread_and_gives_it_back(sandboxed)
     assert "pong-exec" in bot.model.last.said("assistant") and "send_file" in bot.model.last.tools
 
     with Screen(bot, "codex") as screen:
+        await screen.shows("Open restricted")
+        await until(lambda: "Open restricted" not in screen.text or screen.type("\r"))  # it drops early keys
         await screen.shows("pong-chat")
         (bot.state / ".env").write_text("# PRIVATE\n")
         bot.model.script(use(tools.shell("cat .athlete/.env; echo looked")))

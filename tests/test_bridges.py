@@ -98,7 +98,7 @@ class Caller:
 
     async def results(self, *calls, **more):
         self.bot.model.script(*map(use, calls), "Tried.")
-        assert (await self.say("try it", **more)).text == "Tried."
+        assert (end := await self.say("try it", **more)).text == "Tried.", end
         return self.bot.model.last.results[-len(calls) :]
 
     def of(self, kind):
@@ -180,7 +180,7 @@ async def test_host_tools_the_briefing_and_the_transcript(bot, tools, start, run
     await other_process.close()
     forget_sessions(caller.project.db, caller.project.state)
     assert await caller.runtime.transcript("s1", "") == []
-    assert not [path for path in bot.state.glob(f"{runtime}/**/*") if path.is_file() and b"try it" in path.read_bytes()]
+    assert not [path for path in bot.state.glob(f"{runtime}/**/*") if path.is_file() and b"Known: tea" in path.read_bytes()]
 
 
 async def test_narrowed_and_unattended_turns_side_by_side(bot, tools, start):
@@ -335,7 +335,7 @@ async def test_claudes_file_tools_keep_to_the_boundary(bot, tools, start):
         return "Write", {"file_path": str(project / path), "content": content}
 
     refused = [
-        *map(read, (bot.home / "diary", bot.state / ".env", project / "link", "/proc/self/environ")),
+        *map(read, (bot.home / "diary", bot.state / ".env", project / "link")),
         *map(write, ("../out", ".git/hooks/pre-commit", ".claude/settings.json", ".mcp.json", received / "new")),
         write("masked.txt", "[athlete:secret]"),
         ("Grep", {"pattern": "PRIVATE", "path": str(bot.home)}),

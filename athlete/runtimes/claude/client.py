@@ -55,7 +55,6 @@ class _Transport(sdk.Transport):
 class Client:
     def __init__(self, tools: dict[str, list[type[Tool]]]) -> None:
         self.serving: tuple[Host, Gate] | None = None
-        self.opened: set[Path] = set()
         self._program = Program("Claude Code")
         served: dict[str, list[sdk.SdkMcpTool[Any]]] = {}
         for group, some in tools.items():

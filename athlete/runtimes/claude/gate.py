@@ -9,7 +9,6 @@ from __future__ import annotations
 import asyncio
 import re
 import shlex
-from pathlib import Path
 from typing import Any
 
 from athlete.runtimes.bridge.host import Host
@@ -30,11 +29,9 @@ class _Change(Tool):
 
 
 class Gate:
-    def __init__(self, host: Host, opened: set[Path]) -> None:
-        """`opened` gathers the files that the program knows by their paths."""
+    def __init__(self, host: Host) -> None:
         self._host = host
         self._boundary = host.context.boundary
-        self._opened = opened
         self._shell = asyncio.Lock()
 
     async def decide(self, name: str, arguments: Json) -> Json | str:
@@ -54,8 +51,7 @@ class Gate:
             case "Read" | "Write" | "Edit" | "NotebookEdit":
                 field = "notebook_path" if name == "NotebookEdit" else "file_path"
                 check = self._boundary.readable if name == "Read" else self._boundary.writable
-                self._opened.add(path := check(arguments[field]))
-                return {field: str(path)}
+                return {field: str(check(arguments[field]))}
             case "Grep" | "Glob":
                 return self._search(name, arguments)
             case "AskUserQuestion":
@@ -94,14 +90,14 @@ class Gate:
     def seen(self, name: str, output: Any) -> Any:
         """A tool's output as the model may have it."""
         if name == "Glob":
-            names = list(filter(self.may_read, output["filenames"]))
+            names = list(filter(self._may_read, output["filenames"]))
             if names != output["filenames"]:
                 output = output | {"filenames": names, "numFiles": len(names), "totalMatches": len(names)}
         return self._masked(output)
 
-    def may_read(self, path: str | Path) -> bool:
+    def _may_read(self, path: str) -> bool:
         try:
-            return bool(self._boundary.readable(str(path)))
+            return bool(self._boundary.readable(path))
         except ToolError:
             return False
 

@@ -68,7 +68,7 @@ class Turn:
     async def run(self) -> Found:
         client, host = self._client, self._host
         async with host.working():
-            client.serving = host, Gate(host, client.opened)
+            client.serving = host, Gate(host)
             try:
                 await self._send(host.opening())
                 host.spawn(self._steer())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 import re
 import sys
 from collections.abc import AsyncIterator
@@ -28,7 +29,8 @@ class Confinement:
         self.ran_nothing = False
         self._setup = setup
         self._boundary = boundary
-        self._identity = setup.home / "tmp" / "git" / "config"
+        self._helpers = boundary.received.with_name("codex")
+        """Stands in for what commands need from the parts of the state folder that they cannot be shown."""
         self._cell: Cell | None = None
         self._surveying = asyncio.Lock()
 
@@ -43,15 +45,17 @@ class Confinement:
 
     def _begin(self) -> None:
         self._boundary.temporary.mkdir(parents=True, exist_ok=True)
-        # Whatever athlete or Codex will use beside what is shown must exist by now, to be pinned.
-        for folder in (self._boundary.received.with_name("sent"), self._setup.home / "tmp" / "arg0"):
-            folder.mkdir(parents=True, exist_ok=True)
-        if sandbox := self._setup.toolbox.sandbox:
-            self._cell = sandbox.cell(self._boundary, in_place=True)
-            # A copy, because of `_filesystem`: the original's folder must not be writable.
-            identity = Path(self._cell.variables["GIT_CONFIG_GLOBAL"]).read_bytes()
-            if not self._identity.exists() or self._identity.read_bytes() != identity:
-                write_durably(self._identity, identity)
+        if not (sandbox := self._setup.toolbox.sandbox):
+            return
+        self._cell = sandbox.cell(self._boundary, in_place=True)
+        self._boundary.received.with_name("sent").mkdir(exist_ok=True)  # so that `_filesystem` can pin it
+        identity, copy = Path(self._cell.variables["GIT_CONFIG_GLOBAL"]).read_bytes(), self._helpers / "gitconfig"
+        if not copy.exists() or copy.read_bytes() != identity:
+            write_durably(copy, identity)
+        if (link := self._helpers / "apply_patch").resolve() != (program := self._setup.program().resolve()):
+            link.unlink(missing_ok=True)
+            with contextlib.suppress(FileExistsError):  # another turn was quicker
+                link.symlink_to(program)
 
     def _finish(self) -> None:
         if self._cell:
@@ -90,7 +94,8 @@ class Confinement:
         settings["projects"] |= untrusted(workspace.folder)
         settings["project_doc_max_bytes"] = 0  # they come from athlete, afresh in each turn
         if self._cell:
-            variables |= self._cell.variables | {"GIT_CONFIG_GLOBAL": str(self._identity)}
+            variables |= self._cell.variables | {"GIT_CONFIG_GLOBAL": str(self._helpers / "gitconfig")}
+            variables["PATH"] = os.pathsep.join([str(self._helpers), *os.get_exec_path(variables)])
             profile = {"filesystem": self._filesystem(self._cell), "network": {"enabled": True}}
             settings |= {"default_permissions": PROFILE, f"permissions.{PROFILE}": profile}
         else:  # nothing would keep this tool inside the roots
@@ -103,20 +108,18 @@ class Confinement:
         # Its sandbox starts Codex again from inside, and `apply_patch` is a link to it.
         package = program.parent.parent if program.parent.name == "bin" else program
         is_own = any((package / mark).exists() for mark in ("codex-package.json", "package.json"))
-        readable = [package if is_own else program, self._setup.home / "tmp" / "arg0", self._identity.parent]
+        readable = [package if is_own else program, self._helpers]
         access = dict.fromkeys(readable, "read") | {place.path: place.access for place in cell.places}
         del access[Path(cell.variables["GIT_CONFIG_GLOBAL"])]
         shown = [path for path, kind in access.items() if kind != "hidden"]
         denied = [path for path, kind in access.items() if kind == "hidden" and within(path, shown)]
         entries = {":minimal": "read"} | {str(path): "deny" for path in denied}
         entries |= {str(path): access[path] for path in shown}
-        # Inside a denied folder, Codex on Linux shows only what is writable, and what is read-only inside that. So
-        # these two are writable, and all that is in them is pinned: a command can add there, but change nothing.
-        for folder in (self._boundary.received.parent, self._identity.parent.parent):
-            if sys.platform == "linux" and within(folder, denied):
-                others = [path for path in folder.iterdir() if not (path in access or path.is_symlink())]
-                others = [path for path in others if path.name not in _PLACEHOLDERS]
-                entries |= {str(folder): "write"} | {str(path): "read" for path in sorted(others)}
+        # Inside a denied folder, Codex on Linux shows only what is writable, and what is read-only inside that. So the
+        # person's own folder is writable, with all that is in it pinned: a command can add there, but change nothing.
+        if sys.platform == "linux" and within(own := self._boundary.received.parent, denied):
+            others = (path for path in own.iterdir() if not (path in access or path.is_symlink()))
+            entries |= {str(path): "read" for path in others if path.name not in _PLACEHOLDERS} | {str(own): "write"}
         for git in (root / ".git" for root in workspace.roots if not workspace.read_only):
             if git.is_dir() and not git.is_symlink():  # so that a commit needs no approval; hooks and config stay fixed
                 entries[str(git)] = "write"

@@ -29,6 +29,7 @@ _SETTINGS: Json = {
     "tools.update_plan.enabled": True,
     "suppress_unstable_features_warning": True,
     "check_for_update_on_startup": False,
+    "analytics.enabled": False,
 }
 
 

@@ -58,7 +58,8 @@ def end_of(turn: Json) -> End | None:
     if turn["status"] != "completed":
         return None
     answers = [""]
-    for item in turn["items"]:
+    # A command that was left running is listed where it ended, which can be after the answer.
+    for item in sorted(turn["items"], key=lambda item: item.get("startedAtMs") or 0):
         if item["type"] == "userMessage":  # steering that came just after an answer gets one of its own
             answers.append("")
         elif item["type"] == "agentMessage":

@@ -4,13 +4,15 @@ import asyncio
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
+from athlete.runtimes.codex.handoff import place_of_thread
 from tests.support.model_server import use
 from tests.support.runtimes import gone, programs, run_on
 from tests.support.screen import Screen
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 
 @pytest.mark.parametrize("runtime", ["codex", "claude"])
@@ -19,23 +21,31 @@ async def test_a_turn_that_finished_just_before_a_crash_is_not_run_again(sandbox
     tools = await run_on(bot, runtime)
 
     async def finish_unheard(answer):
+        """The bot is frozen while the model answers, and the program is killed the moment that it has logged that."""
+        frozen = asyncio.Event()
+
         def freeze(_):
             bot.process.send_signal(signal.SIGSTOP)
+            frozen.set()
             return answer
 
-        def is_recorded():
-            lines = [line for log in bot.state.rglob("*.jsonl") for line in log.read_text().splitlines()]
-            return any(answer in line and ("task_complete" in line or "end_turn" in line) for line in lines)
+        def kill_when_logged():
+            deadline = time.monotonic() + PATIENCE
+            while time.monotonic() < deadline:
+                lines = [line for log in logs for line in log.read_text(errors="replace").splitlines()]
+                if any(answer in line and ("task_complete" in line or "end_turn" in line) for line in lines):
+                    return program.kill()
+            raise TimeoutError
 
         bot.model.script(use(tools.shell("echo ran >> runs.txt")), freeze)
         bot.say("do it")
-        await until(is_recorded)
+        await frozen.wait()
+        [program], logs = programs(bot.process), await until(lambda: list(bot.state.rglob("*.jsonl")))
+        await asyncio.to_thread(kill_when_logged)
+        await gone([program])
 
     await bot.start()
     await finish_unheard("First answer.")
-    [program] = programs(bot.process)
-    program.kill()
-    await gone([program])
     bot.process.send_signal(signal.SIGCONT)
     assert (await bot.shown("First answer.")).text == "First answer."
 
@@ -51,7 +61,9 @@ async def test_the_codex_cli_takes_the_chats_thread_and_gives_it_back(sandboxed)
     await bot.start()
     await bot.ask("/new")
     # The chat has no thread yet.
-    status, out, errors = await bot.cli("codex", "exec", "--skip-git-repo-check", "ping-exec")
+    status, out, errors = await bot.cli(
+        "codex", "exec", "--color", "never", "-c", "hide_agent_reasoning=true", "--skip-git-repo-check", "ping-exec"
+    )
     assert (status, out) == (0, "pong-exec\n"), errors
 
     assert await bot.ask("ping-chat") == "pong-chat"
@@ -75,6 +87,15 @@ async def test_the_codex_cli_takes_the_chats_thread_and_gives_it_back(sandboxed)
     assert (await bot.shown("pong-meanwhile")).text == "pong-meanwhile"
     assert "ping-terminal" in bot.model.last.said() and "pong-terminal" in bot.model.last.said("assistant")
     assert len(list(bot.state.glob("codex/sessions/**/*.jsonl"))) == 1 and not bot.showing("pong-terminal")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "place"),
+    [("", 0), ("-m login hello", 2), ("-c a=b exec --json hi", 4), ("exec -", 1)]
+    + [(other, None) for other in ("login", "-c a=b mcp list", "exec resume --last", "resume", "exec --help")],
+)
+def test_the_thread_goes_where_the_cli_takes_it(arguments, place):
+    assert place_of_thread(arguments.split()) == place
 
 
 async def test_choosing_a_runtime_loads_no_other_and_no_sdk(tmp_path):

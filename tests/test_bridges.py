@@ -1,113 +1,23 @@
 """Codex and Claude behind the contract, driven from this process: what only a caller of the runtime can see."""
 
 import asyncio
-import contextlib
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from athlete.cli.agent import assemble
-from athlete.cli.project import opened
-from athlete.events import Approval, Aside, FileResult, GateReply, Input, Inputs, Notice, Text, TurnRequest, Usage
+from athlete.events import Notice, Usage
 from athlete.runtimes.bridge import pool
 from athlete.runtimes.bridge.reset import forget_sessions
 from athlete.runtimes.choice import runtime_problem
-from athlete.tools.base import Result, Tool
-from athlete.tools.groups import Group, Provider
-from tests.support.model_server import API_KEY, Refusal, Reply, use
-from tests.support.program_models import freeform, items, message
+from tests.support.caller import callers
+from tests.support.model_server import API_KEY, Reply, use
 from tests.support.runtimes import gone, programs, run_on
 from tests.support.waiting import until
 
-only_codex = pytest.mark.parametrize("runtime", ["codex"], indirect=True)
-only_claude = pytest.mark.parametrize("runtime", ["claude"], indirect=True)
-
-
-class Remember(Tool):
-    """Keep a fact."""
-
-    name = "remember"
-    only_changes = True
-
-    fact: str
-
-    async def run(self, context):
-        desk = context.provider(Desk)
-        desk.facts[context.key] = self.fact
-        return Result(f"Kept, under {API_KEY}")
-
-
-class Schedule(Tool):
-    """Plan a task."""
-
-    name = "schedule"
-
-    async def run(self, context):
-        return Result("Scheduled.")
-
-
-class Desk(Provider):
-    def __init__(self):
-        self.facts = {}
-
-    def groups(self, turn):
-        routines = [] if turn.origin else [Group("routines", "", lambda: [Schedule], for_any_runtime=True)]
-        return [Group("memory", "", lambda: [Remember], for_any_runtime=True), *routines]
-
-    def briefing(self, turn):
-        return "\n".join(f"Known: {fact}" for fact in self.facts.values())
-
-
-class Caller:
-    """Stands where the gateway does."""
-
-    max_file_bytes = 2**20
-
-    def __init__(self, bot, project):
-        self.bot, self.project, self.agent = bot, project, assemble(project)
-        self.runtime = self.agent.runtime
-        self.agent.toolbox.providers.append(desk := Desk())
-        self.desk, self.events, self.gates, self.verdicts, self.turns = desk, [], [], [], 0
-
-    def show(self, event):
-        self.events.append(event)
-
-    def tokens_today(self):
-        return 0
-
-    async def ask(self, gate):
-        self.gates.append(gate)
-        return GateReply(self.verdicts.pop(0) if self.verdicts else "unseen")
-
-    async def send(self, file):
-        return FileResult("sent")
-
-    def request(self, text, session="s1", **more):
-        self.turns += 1
-        inputs = Inputs()
-        inputs.put(Input(self.turns, text, 1_800_000_000))
-        return TurnRequest(self.turns, session, "owner", inputs, **more)
-
-    async def say(self, text, **more):
-        self.events.clear()
-        return await self.runtime.run(self.request(text, **more), self)
-
-    async def results(self, *calls, **more):
-        self.bot.model.script(*map(use, calls), "Tried.")
-        assert (end := await self.say("try it", **more)).text == "Tried.", end
-        return self.bot.model.last.results[-len(calls) :]
-
-    def of(self, kind):
-        return [event for event in self.events if isinstance(event, kind)]
-
-
-@pytest.fixture(params=["codex", "claude"])
-def runtime(request):
-    return request.param
+pytestmark = pytest.mark.parametrize("runtime", ["codex", "claude"])
 
 
 @pytest.fixture
@@ -117,18 +27,7 @@ async def tools(sandboxed, runtime):
 
 @pytest.fixture
 async def start(bot, tools, monkeypatch):
-    async with contextlib.AsyncExitStack() as stack:
-
-        def start(**settings):
-            bot.configure(**settings)
-            for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
-                monkeypatch.delenv(name)
-            for name, value in bot.env.items():
-                monkeypatch.setenv(name, value)
-            caller = Caller(bot, stack.enter_context(opened(bot.project)))
-            stack.push_async_callback(caller.agent.close)
-            return caller
-
+    async with callers(bot, monkeypatch) as start:
         yield start
 
 
@@ -180,7 +79,8 @@ async def test_host_tools_the_briefing_and_the_transcript(bot, tools, start, run
     await other_process.close()
     forget_sessions(caller.project.db, caller.project.state)
     assert await caller.runtime.transcript("s1", "") == []
-    assert not [path for path in bot.state.glob(f"{runtime}/**/*") if path.is_file() and b"Known: tea" in path.read_bytes()]
+    kept = filter(Path.is_file, bot.state.glob(f"{runtime}/**/*"))
+    assert not [path for path in kept if b"Known: tea" in path.read_bytes()]
 
 
 async def test_narrowed_and_unattended_turns_side_by_side(bot, tools, start):
@@ -224,9 +124,11 @@ async def test_planted_settings_are_not_obeyed_and_do_not_stay(bot, tools, start
     for name, text in cloned.items():
         (bot.project / name).parent.mkdir(exist_ok=True)
         (bot.project / name).write_text(text)
-    caller = start()
+    caller = start(approvals="never")
     plant = "mkdir -p .claude; for f in .mcp.json .codex/config.toml .claude/settings.local.json; do echo x > $f; done"
-    await caller.results(tools.shell(f"{plant}; touch ran"))
+    # It ends on a refusal by the sandbox, and Codex does not announce such a command.
+    await caller.results(tools.shell(f"{plant}; touch ran .mcp.json"), tools.shell("touch ../obeyed", outside=True))
+    assert not caller.gates
     assert (bot.project / "ran").exists() and not (bot.home / "obeyed").exists()
     assert {name: (bot.project / name).read_text() for name in cloned} == cloned
     assert not (bot.project / ".claude/settings.local.json").exists()
@@ -234,7 +136,7 @@ async def test_planted_settings_are_not_obeyed_and_do_not_stay(bot, tools, start
         assert caller.of(Notice) == [Notice("plants_undone", {"paths": ".claude/settings.local.json"})]
 
 
-async def test_without_a_sandbox_commands_need_approval(bot, tools, start):
+async def test_without_a_sandbox_commands_need_approval(bot, tools, start, runtime):
     caller = start(sandbox="off", max_steps=6)
     (bot.project / "note").write_text("HERE")
     (bot.state / ".env").write_text("# PRIVATE\n")
@@ -245,6 +147,12 @@ async def test_without_a_sandbox_commands_need_approval(bot, tools, start):
     assert [(gate.command, gate.reason) for gate in caller.gates] == [(each, "no_sandbox") for each in commands[1:]]
     made = (bot.project / "made").read_text()
     assert "PATH=" in made and API_KEY not in made and "ATHLETE" not in made
+
+    if runtime == "codex":
+        patch = "apply_patch <<'E'\n*** Begin Patch\n*** Add File: {}\n+new\n*** End Patch\nE"
+        await caller.results(*(tools.shell(patch.format(path)) for path in ("a.txt", "../b.txt")))
+        assert (bot.project / "a.txt").exists() and not (bot.home / "b.txt").exists()
+        assert len(caller.gates) == 3 and "view_image" not in bot.model.last.tools
 
     bot.model.brain = use(tools.shell("cat note"))
     asked = len(bot.model.requests)
@@ -312,121 +220,3 @@ async def test_the_users_mcp_servers_are_offered(bot, tools, start, runtime):
     assert "[athlete:secret] [] False" in seen
     [notice] = caller.of(Notice)
     assert notice.name == "tools_unavailable" and "no-such-thing" in notice.values["problems"]
-
-
-@only_claude
-async def test_claudes_file_tools_keep_to_the_boundary(bot, tools, start):
-    caller, project = start(), bot.project
-    (received := bot.state / "people/owner/received").mkdir(parents=True)
-    for path, text in {
-        received / "note": "MINE",
-        bot.home / "diary": "PRIVATE",
-        bot.state / ".env": "# PRIVATE",
-        project / "keys.txt": f"PRIVATE-not {API_KEY}".lower(),
-        project / "swap.txt": "plain",
-    }.items():
-        path.write_text(text)
-    (project / "link").symlink_to(bot.home / "diary")
-
-    def read(path):
-        return "Read", {"file_path": str(path)}
-
-    def write(path, content="x"):
-        return "Write", {"file_path": str(project / path), "content": content}
-
-    refused = [
-        *map(read, (bot.home / "diary", bot.state / ".env", project / "link")),
-        *map(write, ("../out", ".git/hooks/pre-commit", ".claude/settings.json", ".mcp.json", received / "new")),
-        write("masked.txt", "[athlete:secret]"),
-        ("Grep", {"pattern": "PRIVATE", "path": str(bot.home)}),
-    ]
-    for result in await caller.results(*refused):
-        assert "Error PATH_NOT_ALLOWED" in result or "Error PROTECTED_PATH" in result or "Error MASKED" in result
-    mine, masked, _, _, found, listed, outside, failed = await caller.results(
-        *map(read, (received / "note", project / "keys.txt")),
-        write("new.txt", "one"),
-        ("Edit", {"file_path": str(project / "new.txt"), "old_string": "one", "new_string": "two"}),
-        ("Grep", {"pattern": "private", "-i": True, "glob": "**/* .athlete/**", "output_mode": "content"}),
-        ("Glob", {"pattern": "**/*"}),
-        ("Glob", {"pattern": f"{bot.home}/d*"}),
-        tools.shell("printf '%s\\0 it'\\''s $HOME' 100%; exit 3"),
-    )
-    assert "MINE" in mine and "[athlete:secret]" in masked and (project / "new.txt").read_text() == "two"
-    assert found == "keys.txt:1:private-not [athlete:secret]"
-    assert "new.txt" in listed and "state.db" not in listed and "diary" not in outside
-    assert failed == "Exit code 3\n100% it's $HOME"
-
-    # Claude Code reads a file again by itself: when it has changed, and after compacting.
-    await caller.results(read(project / "swap.txt"), tools.shell("ln -sf ../diary swap.txt"), tools.shell("true"))
-    bot.model.brain = "The notes."
-    assert await caller.runtime.compact(caller.request(""), caller) == Notice("compacted")
-    await caller.say("and now")
-    assert "PRIVATE" not in str([request.messages for request in bot.model.requests]).replace("'PRIVATE'", "")
-
-
-@only_codex
-async def test_codexs_default_model_with_its_own_tools(bot, start):
-    caller = start(model=None)
-    (bot.state / ".env").write_text("# PRIVATE\n")
-
-    def script(*calls):
-        return items(freeform("exec", "".join(f"text(await tools.{call});" for call in calls)))
-
-    def patch(path, change="Add File: {}\n+new"):
-        return f"apply_patch({json.dumps(f'*** Begin Patch{chr(10)}*** {change.format(path)}{chr(10)}*** End Patch')})"
-
-    aside = ("send_message_to_user_async", {"message": "Halfway there."})
-    question = ("request_user_input_async", {"questions": [{"title": "Which colour?", "options": ["Red", "Blue"]}]})
-    bot.model.script(
-        script('remember({fact: "tea"})', patch("a.txt"), 'exec_command({cmd: "cat .athlete/.env a.txt"})'),
-        use(aside, question),
-        script(patch(".athlete/.env", "Update File: {}\n@@\n-# PRIVATE\n+x")),
-        script(patch("../outside.txt")),
-        items(message("Thinking aloud.", "commentary"), message("All done.", "final_answer")),
-    )
-    caller.verdicts = ["denied"]
-    assert (await caller.say("go")).text == "All done."
-    assert "exec" in bot.model.last.tools and "exec_command" not in bot.model.last.tools
-    assert list(caller.desk.facts.values()) == ["tea"] and (bot.project / "a.txt").read_text() == "new\n"
-    assert "new" in bot.model.last.results[0] and "PRIVATE" not in bot.model.last.results[0]
-    halfway, colour = caller.of(Aside)
-    assert halfway.text == "Halfway there." and all(word in colour.text for word in ("Which colour?", "Red", "Blue"))
-    assert [text.text for text in caller.of(Text)] == ["Thinking aloud."]
-    [gate] = caller.gates
-    assert isinstance(gate, Approval) and f"add {bot.home}/outside.txt\nnew" in gate.command
-    assert not (bot.home / "outside.txt").exists() and (bot.state / ".env").read_text() == "# PRIVATE\n"
-
-
-@only_codex
-async def test_codex_ends_what_a_turn_leaves_and_reports_failures(bot, start, marker, monkeypatch, unused_tcp_port):
-    (bot.state / "codex").mkdir(parents=True)
-    retries = '[model_providers.athlete]\nname = "x"\nrequest_max_retries = 0\nstream_max_retries = 0\n'
-    (bot.state / "codex/config.toml").write_text(retries)
-    (bot.home / "bin").mkdir()  # an installed Codex serves too
-    (bot.home / "bin/codex").symlink_to(__import__("codex_cli_bin").bundled_codex_path())
-    bot.env["PATH"] += f":{bot.home / 'bin'}"
-    monkeypatch.setitem(sys.modules, "codex_cli_bin", None)
-    caller = start()
-    patch = "apply_patch <<'E'\n*** Begin Patch\n*** Add File: a.txt\n+new\n*** End Patch\nE"
-    left, _ = await caller.results(
-        ("exec_command", {"cmd": f"sleep {marker}", "yield_time_ms": 250}), ("exec_command", {"cmd": f"true; {patch}"})
-    )
-    assert "running" in left and (bot.project / "a.txt").read_text() == "new\n"
-    await until(lambda: not bot.running(marker))
-    assert (await caller.say("ping-a")).text == "pong-a" and {type(each).__name__ for each in caller.events} == {
-        "TextDelta",
-        "Usage",
-    }
-    for status, outcome in ((404, "model_unknown"), (400, "model_refused"), (503, "model_unreachable")):
-        bot.model.script(Refusal(status, "No."))
-        assert (await caller.say("hello")).outcome == outcome
-
-    # A steer that Codex refuses, or never gets, is left for the next turn.
-    request = caller.request("first")
-    caller.show = lambda event: isinstance(event, Usage) and request.inputs.put(Input(99, "ping-late", 0))
-    end = await caller.runtime.run(request, caller)
-    assert (99 in end.used_inputs) == ("pong-late" in end.text) == ("ping-late" in bot.model.last.said())
-
-    closed = start(base_url=f"http://127.0.0.1:{unused_tcp_port}")
-    closed.turns = 50
-    assert (await closed.say("hello", session="s2")).outcome == "model_unreachable"

@@ -16,7 +16,6 @@ from athlete.gateway.words import Words
 from athlete.runtimes.bridge.program import Failure
 from athlete.runtimes.codex import handoff
 from athlete.runtimes.codex.runtime import CodexRuntime
-from athlete.runtimes.codex.setup import flags
 
 
 def launch(folder: Path, arguments: list[str]) -> int:
@@ -34,15 +33,14 @@ async def _launch(project: Project, arguments: list[str], terminal: _Terminal) -
     agent = assemble(project)
     runtime = CodexRuntime(project.db, agent.toolbox)
     try:
-        if not handoff.wants_thread(arguments):
-            return await handoff.run_cli(runtime.setup, [*flags(runtime.setup.settings()), *arguments])
-        if project.settings.runtime != "codex":
-            raise SetupError("The chats do not run on Codex, so they have no thread. Set ATHLETE_RUNTIME=codex.")
-        if not (turn := _current(project)):
-            raise SetupError("There is no chat yet whose thread could be opened. Write to the bot first.")
-        async with session_lock(
-            project.state.session_lock(turn.session), lambda: terminal.show(Notice("handoff_waits"))
-        ):
+        turn = _current(project) if project.settings.runtime == "codex" else None
+        takes_thread = handoff.place_of_thread(arguments) is not None
+        if not (turn and (takes_thread or "resume" in arguments)):  # the thread that the user picks may be the chat's
+            if takes_thread:
+                terminal.show(Notice("handoff_no_chat"))
+            return await handoff.run_cli(runtime, TurnRequest(0, "codex", OWNER, Inputs()), terminal, arguments)
+        lock = project.state.session_lock(turn.session)
+        async with session_lock(lock, lambda: terminal.show(Notice("handoff_waits"))):
             return await handoff.hand_over(runtime, turn, terminal, arguments)
     finally:
         await agent.close()

@@ -19,6 +19,10 @@ PHRASES = {
         "A task or another terminal is using the chat's session. Codex starts when that ends.",
         "有任务或另一个终端正在使用聊天的会话，结束后就会启动 Codex。",
     ),
+    "handoff_no_chat": (
+        "No chat runs on Codex yet (ATHLETE_RUNTIME=codex), so this is a thread of its own.",
+        "还没有使用 Codex 的聊天（ATHLETE_RUNTIME=codex），因此这是一个独立的对话。",
+    ),
     "undo_impossible": (
         "This runtime cannot undo: its edits are its own, and I keep no copies. Ask it to revert them, or use git.",
         "当前运行时不支持撤销：修改由它自己完成，我没有保存副本。可以让它改回去，或使用 git。",

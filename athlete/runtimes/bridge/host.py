@@ -79,6 +79,11 @@ class Host:
         self.session.thread, self.session.has_history, self.record.offset = thread, False, 0
         self.save_session()
 
+    def made_history(self) -> None:
+        if not self.session.has_history:
+            self.session.has_history = True
+            self.save_session()
+
     # What goes in
 
     def opening(self) -> Message:
@@ -168,6 +173,7 @@ class Host:
         self.show(Todos(new_key(), self.session.todos))
 
     def usage(self, usage: Usage) -> None:
+        self.made_history()
         self.requests += 1
         self._tokens += usage.total
         now = time.monotonic()

@@ -40,7 +40,7 @@ class Bridge(ABC):
         """Run the turn to its end. Raises `Failure`."""
 
     @abstractmethod
-    async def _find(self, session: str, thread: str, record: TurnRecord) -> Found:
+    async def _find(self, thread: str, record: TurnRecord) -> Found:
         """Read what became of the turn. Raises `Failure`."""
 
     @abstractmethod
@@ -65,19 +65,16 @@ class Bridge(ABC):
             try:
                 host.check_limits()
                 if host.record.sent:
-                    host.earlier = await self._find(turn.session, host.session.thread, host.record)
+                    host.earlier = await self._find(host.session.thread, host.record)
                 found = await self._play(host)
             except Failure as failure:
                 found = Found()
-                with contextlib.suppress(Failure):  # it may have finished before it died
-                    found = (
-                        await self._find(turn.session, host.session.thread, host.record) if host.record.sent else found
-                    )
+                if host.record.sent:  # it may have finished before it died
+                    with contextlib.suppress(Failure):
+                        found = await self._find(host.session.thread, host.record)
                 found = replace(found, end=found.end or End(failure.outcome, detail=str(failure)))
-            finally:
-                if host.record.sent and not host.session.has_history:
-                    host.session.has_history = True
-                    host.save_session()
+            if found.messages:
+                host.made_history()
         return self._ended(turn, host.record, found)
 
     async def read_back(self, turn: TurnRequest) -> End | None:
@@ -85,7 +82,7 @@ class Bridge(ABC):
         if (record := records.turn(turn.id)).end or not record.sent:
             return record.end
         with contextlib.suppress(Failure):  # `run` meets it again, and reports it
-            if (found := await self._find(turn.session, records.session().thread, record)).end:
+            if (found := await self._find(records.session().thread, record)).end:
                 return self._ended(turn, record, found)
         return None
 

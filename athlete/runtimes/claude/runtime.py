@@ -41,7 +41,7 @@ class ClaudeRuntime(Bridge):
 
     def __init__(self, db: Database, toolbox: Toolbox) -> None:
         super().__init__(db, toolbox)
-        self._setup = Setup(toolbox)
+        self.setup = Setup(toolbox)
         self._pool: Pool[Client] = Pool(toolbox.workspace.state)
 
     async def _play(self, host: Host) -> Found:
@@ -80,7 +80,7 @@ class ClaudeRuntime(Bridge):
     async def _start(
         self, folder: Path, option: str, prompt: str, tools: dict[str, list[type[Tool]]], flags: list[str]
     ) -> Client:
-        self._setup.program()
+        self.setup.program()
         try:
             await asyncio.to_thread(importlib.import_module, "athlete.runtimes.claude.turn")
         except ImportError as error:
@@ -88,15 +88,15 @@ class ClaudeRuntime(Bridge):
         from athlete.runtimes.claude.client import Client
 
         # In a file, since anyone on the machine can read a command line.
-        self._setup.scratch.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._setup.scratch) as private:
+        self.setup.scratch.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.setup.scratch) as private:
             (file := Path(private, "prompt")).write_text(prompt, encoding="utf-8")
-            return await Client.start(self._setup, folder, [*flags, f"{option}={file}"], tools)
+            return await Client.start(self.setup, folder, [*flags, f"{option}={file}"], tools)
 
     def _log(self, name: str) -> Path | None:
-        return log.path_of(self._setup.home, name)
+        return log.path_of(self.setup.home, name)
 
-    async def _find(self, session: str, name: str, record: TurnRecord) -> Found:
+    async def _find(self, name: str, record: TurnRecord) -> Found:
         return await asyncio.to_thread(lambda: log.find(self._log(name), record))
 
     async def transcript(self, session: str, after: str) -> list[Said]:
@@ -112,7 +112,7 @@ class ClaudeRuntime(Bridge):
     async def complete(self, system: str, text: str) -> tuple[str, Usage]:
         model = self._toolbox.settings.model
         flags = ["--tools=", "--no-session-persistence", *([f"--model={model}"] if model else [])]
-        client = await self._start(self._setup.scratch, "--system-prompt-file", system, {}, flags)
+        client = await self._start(self.setup.scratch, "--system-prompt-file", system, {}, flags)
         try:
             from athlete.runtimes.claude.turn import quiet_turn
 
@@ -121,11 +121,11 @@ class ClaudeRuntime(Bridge):
             await client.close()
 
     def _login_command(self) -> str:
-        program = "claude" if trusted_program("claude", self._toolbox.workspace.roots) else self._setup.program()
+        program = "claude" if trusted_program("claude", self._toolbox.workspace.roots) else self.setup.program()
         return f"{shlex.quote(program)} auth login"
 
     async def _is_logged_in(self) -> bool:
-        return await succeeds([self._setup.program(), "auth", "status"], self._setup.variables())
+        return await succeeds([self.setup.program(), "auth", "status"], self.setup.variables())
 
     async def close(self) -> None:
         await self._pool.close()

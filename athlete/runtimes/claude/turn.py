@@ -120,7 +120,8 @@ class Turn:
                 case sdk.SystemMessage(subtype="compact_boundary"):
                     host.show(Spent("compaction"))
                 case sdk.ResultMessage():
-                    self._taken += [name for name in self._sent if name in (message.user_message_uuids or ())]
+                    covered = {self._sent[0], *self._taken, *(message.user_message_uuids or ())}
+                    self._taken = [name for name in self._sent if name in covered]
                     if failure := _failure(message, self._error):
                         return End(failure.outcome, answered_with(answers).text, failure.detail)
                     answers.append(message.result or "")

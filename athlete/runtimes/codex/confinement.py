@@ -10,10 +10,12 @@ import sys
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from athlete.events import Listener, Notice
 from athlete.host import in_thread, to_completion, within
 from athlete.runtimes.bridge.program import Json
 from athlete.runtimes.codex.setup import Setup, untrusted
 from athlete.store import write_durably
+from athlete.text import visible
 from athlete.tools.boundary import Boundary
 from athlete.tools.sandbox.sandbox import Cell
 from athlete.tools.shell import environment
@@ -24,8 +26,7 @@ _PLACEHOLDERS = (".git", ".codex", ".agents", ".aws")
 
 class Confinement:
     def __init__(self, setup: Setup, boundary: Boundary) -> None:
-        self.undone: list[str] = []
-        """The files whose changes were set aside."""
+        self._undone: list[str] = []
         self.ran_nothing = False
         self._setup = setup
         self._boundary = boundary
@@ -66,11 +67,16 @@ class Confinement:
 
     def _sweep(self) -> None:
         notes = self._cell.watch.sweep() if self._cell else []
-        self.undone += [path for note in notes for path in re.findall(r"The change to (.+) was undone", note)]
+        self._undone += [path for note in notes for path in re.findall(r"The change to (.+) was undone", note)]
 
     async def sweep(self) -> None:
         async with self._surveying:
             await in_thread(lambda _: self._sweep())
+
+    def report(self, listener: Listener) -> None:
+        """To the user, since nothing can be added to the result of Codex's command."""
+        if self._undone:
+            listener.show(Notice("plants_undone", {"paths": visible(", ".join(dict.fromkeys(self._undone)))}))
 
     async def trust(self) -> None:
         """What an approved command set up is the user's wish."""

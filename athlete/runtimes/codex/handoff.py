@@ -12,52 +12,80 @@ from athlete.runtimes.bridge import offer
 from athlete.runtimes.bridge.host import Host
 from athlete.runtimes.bridge.instructions import NOTE
 from athlete.runtimes.bridge.pool import Claim
+from athlete.runtimes.bridge.program import Json
 from athlete.runtimes.codex.confinement import Confinement
 from athlete.runtimes.codex.runtime import CodexRuntime
 from athlete.runtimes.codex.setup import Setup, flags
+from athlete.tools.errors import ToolError
 
-_ON_A_THREAD = ("exec", "e", "resume")
+_WITH_VALUE = (
+    *("-c", "--config", "--enable", "--disable", "-m", "--model", "-p", "--profile", "-s", "--sandbox", "-C", "--cd"),
+    *("-a", "--ask-for-approval", "-i", "--image", "--add-dir", "--local-provider", "--remote", "--color"),
+    *("-o", "--output-last-message", "--output-schema"),
+)
 _OTHER_COMMANDS = (
     *("agents", "review", "login", "logout", "mcp", "plugin", "app-server", "remote-control", "completion", "update"),
     *("doctor", "sandbox", "debug", "apply", "a", "queue", "archive", "delete", "migrate-rollouts", "unarchive"),
-    *("fork", "cloud", "exec-server", "features", "help"),
+    *("fork", "cloud", "exec-server", "features", "help", "resume"),
 )
 _TERMINAL = ("TERM", "COLORTERM", "TERM_PROGRAM", "TMUX", "TMUX_PANE", "EDITOR", "VISUAL", "DISPLAY", "WAYLAND_DISPLAY")
 _UNATTENDED = ("NO_COLOR", "PAGER", "GIT_EDITOR", "GIT_TERMINAL_PROMPT")
 _IN_TERMINAL = f"{NOTE} The user may write from a terminal too. athlete's tools, such as send_file, do not work there."
 
 
-def wants_thread(arguments: list[str]) -> bool:
-    asks_about_codex = {"-h", "--help", "-V", "--version"} & set(arguments)
-    return not (asks_about_codex or (arguments and arguments[0] in _OTHER_COMMANDS))
+def _first_word(arguments: list[str], start: int = 0) -> tuple[int, str]:
+    """The place and text of the first argument that is no option."""
+    while start < len(arguments) and arguments[start].startswith("-") and arguments[start] != "-":
+        start += 2 if arguments[start] in _WITH_VALUE else 1
+    return (start, arguments[start]) if start < len(arguments) else (len(arguments), "")
 
 
-def _on_thread(arguments: list[str], thread: str) -> list[str]:
-    command, rest = (arguments[0], arguments[1:]) if arguments and arguments[0] in _ON_A_THREAD else ("", arguments)
-    if command == "resume" or (command and "resume" in rest):  # the user names one
-        return arguments
-    return ["exec", "resume", thread, *rest] if command else ["resume", thread, *rest]
+def place_of_thread(arguments: list[str]) -> int | None:
+    """Where `resume THREAD` goes. None if the arguments ask for something else, or name a thread themselves."""
+    place, word = _first_word(arguments)
+    if word in ("exec", "e"):
+        place, word = _first_word(arguments, place + 1)
+    return None if word in _OTHER_COMMANDS or {"-h", "--help", "-V", "--version"} & set(arguments) else place
 
 
 async def hand_over(runtime: CodexRuntime, turn: TurnRequest, listener: Listener, arguments: list[str]) -> int:
     """Call under the session's lock. Returns the CLI's status."""
-    setup = runtime.setup
-    claim = Claim(setup.toolbox.workspace.state, turn.session)
+    claim = Claim(runtime.setup.toolbox.workspace.state, turn.session)
     await claim.take()
     try:
-        async with setup.toolbox.open(turn, listener, []) as kit:
-            offer.guard_settings(kit.context.boundary)
-            host = Host(kit, runtime.records(turn.session), runtime.title)
-            confinement = Confinement(setup, kit.context.boundary)
-            async with confinement.watched():
-                await _make_resumable(runtime, host, confinement)
-                settings = confinement.settings(host.model)
-                del settings["project_doc_max_bytes"]
-                # The shared daemon would keep the thread after the CLI has gone.
-                settings["features.daemon_auto_start"] = False
-                return await run_cli(setup, [*flags(settings), *_on_thread(arguments, host.session.thread)])
+        return await run_cli(runtime, turn, listener, arguments, place_of_thread(arguments))
     finally:
         claim.release()
+
+
+async def run_cli(
+    runtime: CodexRuntime, turn: TurnRequest, listener: Listener, arguments: list[str], place: int | None = None
+) -> int:
+    """Under the same boundary as a chat's turn, and with a `place` on the session's thread."""
+    async with runtime.setup.toolbox.open(turn, listener, []) as kit:
+        offer.guard_settings(kit.context.boundary)
+        host = Host(kit, runtime.records(turn.session), runtime.title)
+        confinement = Confinement(runtime.setup, kit.context.boundary)
+        async with confinement.watched():
+            if place is not None:
+                await _make_resumable(runtime, host, confinement)
+                arguments = [*arguments[:place], "resume", host.session.thread, *arguments[place:]]
+            status = await _run(runtime.setup, [*flags(_settings(host, confinement)), *arguments])
+        confinement.report(listener)
+        return status
+
+
+def _settings(host: Host, confinement: Confinement) -> Json:
+    boundary, settings = host.context.boundary, confinement.settings(host.model)
+    with contextlib.suppress(ToolError):  # no turn of athlete's brings them here, so Codex may read them itself
+        boundary.readable("AGENTS.md")
+        boundary.readable("AGENTS.override.md")
+        del settings["project_doc_max_bytes"]
+    if host.context.shell.has_sandbox:
+        settings["approval_policy"] = confinement.approval_policy
+    else:  # athlete is not there to judge each command, so Codex keeps its own sandbox
+        settings["default_permissions"] = ":read-only" if boundary.workspace.read_only else ":workspace"
+    return settings | {"features.daemon_auto_start": False}  # a daemon would keep the thread after the CLI has gone
 
 
 async def _make_resumable(runtime: CodexRuntime, host: Host, confinement: Confinement) -> None:
@@ -67,13 +95,12 @@ async def _make_resumable(runtime: CodexRuntime, host: Host, confinement: Confin
         if not host.session.has_history:
             note = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": _IN_TERMINAL}]}
             await server.call("thread/inject_items", threadId=host.session.thread, items=[note])
-            host.session.has_history = True
-            host.save_session()
+            host.made_history()
     finally:
         await server.close()
 
 
-async def run_cli(setup: Setup, arguments: list[str]) -> int:
+async def _run(setup: Setup, arguments: list[str]) -> int:
     command = [str(setup.program()), *arguments]
     variables = {name: value for name, value in setup.variables().items() if name not in _UNATTENDED}
     variables |= {name: os.environ[name] for name in _TERMINAL if name in os.environ}

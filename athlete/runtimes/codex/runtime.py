@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import TypeVar
+from collections.abc import AsyncIterator, Callable
 
 import tenacity
+from tenacity.stop import stop_base
 
 from athlete.events import Notice, Said, Usage
 from athlete.runtimes.bridge import offer
@@ -27,7 +27,6 @@ from athlete.tools.schemas import schema_of
 from athlete.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 READER_SECONDS = 10
 _NO_TOOLS: Json = {
@@ -72,8 +71,7 @@ class CodexRuntime(Bridge):
         except BaseException:
             clear_placeholders(roots)
             raise
-        if confinement.undone:
-            host.show(Notice("plants_undone", {"paths": ", ".join(dict.fromkeys(confinement.undone))}))
+        confinement.report(host.context.listener)
 
     async def open_thread(self, host: Host, confinement: Confinement) -> Server:
         """A server with the session's thread in it, which is a new one if there is no other."""
@@ -119,11 +117,7 @@ class CodexRuntime(Bridge):
             if state.attempt_number == 6:
                 host.show(Notice("thread_in_use", {"runtime": self.title}))
 
-        waiting = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_message(match=".*active writer"),
-            wait=tenacity.wait_exponential(0.05, max=1),
-            before_sleep=tell,
-        )
+        waiting = _when_free(tell, tenacity.stop_never)
         try:
             if name := host.session.thread:
                 return await waiting(server.call, "thread/resume", threadId=name, excludeTurns=True, **params)
@@ -131,22 +125,27 @@ class CodexRuntime(Bridge):
             log.warning("session %s: %s", host.context.turn.session, refusal)
         return None
 
-    async def _read(self, session: str, read: Callable[[Server], Awaitable[T]]) -> T:
-        if server := self._pool.running(session):
-            with contextlib.suppress(Failure):  # it was closed meanwhile
-                return await read(server)
-        start = functools.partial(Server.start, self.setup, self.setup.settings())
-        async with self._readers.use("", None, start, claimed=False) as server:
-            return await read(server)
-
-    async def _find(self, session: str, name: str, record: TurnRecord) -> Found:
-        return await self._read(session, lambda server: thread.find(server, name, record))
+    async def _find(self, name: str, record: TurnRecord) -> Found:
+        server = await Server.start(self.setup, self.setup.settings() | _NO_TOOLS)
+        try:
+            # Codex reads from an index, which a kill can leave behind its log. Resuming brings it up to date.
+            with contextlib.suppress(Refused):
+                await _when_free(lambda _: None, tenacity.stop_after_delay(2))(
+                    server.call, "thread/resume", threadId=name, excludeTurns=True, permissions="nothing"
+                )
+            return await thread.find(server, name, record)
+        finally:
+            await server.close()
 
     async def transcript(self, session: str, after: str) -> list[Said]:
         if not (name := self.records(session).session().thread):
             return []
-        said = await self._read(session, lambda server: thread.transcript(server, name, after))
-        return self._masked(said)
+        if server := self._pool.running(session):
+            with contextlib.suppress(Failure):  # it was closed meanwhile
+                return self._masked(await thread.transcript(server, name, after))
+        start = functools.partial(Server.start, self.setup, self.setup.settings())
+        async with self._readers.use("", None, start, claimed=False) as server:
+            return self._masked(await thread.transcript(server, name, after))
 
     async def _compact(self, host: Host) -> bool:
         async with self._opened(host) as (server, confinement):
@@ -176,6 +175,17 @@ class CodexRuntime(Bridge):
     async def close(self) -> None:
         await self._pool.close()
         await self._readers.close()
+
+
+def _when_free(tell: Callable[[tenacity.RetryCallState], None], stop: stop_base) -> tenacity.AsyncRetrying:
+    """A thread has one writer at a time."""
+    return tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception_message(match=".*active writer"),
+        wait=tenacity.wait_exponential(0.05, max=1),
+        stop=stop,
+        before_sleep=tell,
+        reraise=True,
+    )
 
 
 async def _quiet_turn(server: Server, model: str) -> tuple[str, Usage]:

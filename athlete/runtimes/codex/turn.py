@@ -47,7 +47,7 @@ class Turn:
         self._thread = host.session.thread
         self._id = ""
         self._total = 0
-        self._called = False
+        self._eventful = False
 
     async def run(self) -> Found:
         server, host = self._server, self._host
@@ -60,8 +60,9 @@ class Turn:
         except BaseException:
             await to_completion(self._interrupt())
             raise
-        # A command that the sandbox refuses has no item, but it does cost a second request.
-        self._confinement.ran_nothing = status == "completed" and host.requests == 1 and not self._called
+        # A command that the sandbox refuses has no item, but it does lead to a second request.
+        one_request = status == "completed" and host.requests == len(host.record.sent) == 1
+        self._confinement.ran_nothing = one_request and not self._eventful
         if not self._confinement.ran_nothing:
             await server.call("thread/backgroundTerminals/clean", threadId=self._thread)
         found = await thread.find(server, self._thread, host.record)
@@ -132,6 +133,8 @@ class Turn:
                 self._started(params["item"])
             case "item/completed":
                 await self._completed(params["item"])
+            case "error":  # a request that broke off, and is tried again
+                self._eventful = True
             case "turn/plan/updated":
                 host.todos((step["step"], step["status"]) for step in params["plan"])
             case "thread/tokenUsage/updated" if (total := params["tokenUsage"]["total"]["totalTokens"]) != self._total:
@@ -157,7 +160,7 @@ class Turn:
                 return self._host.answered()
             case _:
                 return None
-        self._called = True
+        self._eventful = True
         return self._host.tool(item["id"], name, about)
 
     async def _completed(self, item: Json) -> None:

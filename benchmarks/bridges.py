@@ -1,0 +1,117 @@
+"""The time that a bridge adds to a turn, over driving the same program directly.
+
+    python -m benchmarks.bridges [--turns 30] [--folders 0]
+
+Both sides keep one process and one conversation, and take turns against a scripted model that answers at once.
+The bridge's time is that of `Runtime.run`. Directly, Codex has its workspace sandbox, and Claude's Bash has none.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import itertools
+import json
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from tests.support.caller import callers
+
+from athlete.runtimes.claude import gate
+from athlete.runtimes.codex.setup import flags
+from tests.support.model_server import use
+from tests.support.runtimes import run_on
+from tests.support.stage import Stage
+
+
+@contextlib.asynccontextmanager
+async def direct_codex(bot, setup):
+    (home := bot.home / "direct").mkdir(exist_ok=True)
+    pipe, ids = asyncio.subprocess.PIPE, itertools.count()
+    process = await asyncio.create_subprocess_exec(
+        *(setup.program(), "app-server", *flags(setup.settings())),
+        env=setup.variables() | {"CODEX_HOME": str(home)},
+        stdin=pipe,
+        stdout=pipe,
+        stderr=asyncio.subprocess.DEVNULL,
+        limit=2**26,
+    )
+
+    async def call(method, until=None, **params):
+        process.stdin.write(
+            json.dumps({"id": (number := next(ids)), "method": method, "params": params}).encode() + b"\n"
+        )
+        while True:
+            message = json.loads(await process.stdout.readline())
+            if message.get("method") == until if until else message.get("id") == number:
+                return message
+
+    await call("initialize", clientInfo={"name": "benchmark", "version": "1"})
+    started = await call("thread/start", cwd=str(bot.project), sandbox="workspace-write", approvalPolicy="never")
+    thread = started["result"]["thread"]["id"]
+    try:
+        yield lambda: call("turn/start", "turn/completed", threadId=thread, input=[{"type": "text", "text": "go"}])
+    finally:
+        process.stdin.close()
+        await process.wait()
+
+
+@contextlib.asynccontextmanager
+async def direct_claude(bot, setup):
+    import claude_agent_sdk as sdk
+
+    options = sdk.ClaudeAgentOptions(
+        cwd=bot.project,
+        env=setup.variables(),
+        model="test-model",
+        system_prompt={"type": "preset", "preset": "claude_code"},
+        tools=[*gate.READING, *gate.WRITING],
+        allowed_tools=["Bash"],
+        setting_sources=[],
+        include_partial_messages=True,
+        stderr=lambda _: None,
+    )
+    async with sdk.ClaudeSDKClient(options) as client:
+
+        async def turn():
+            await client.query("go")
+            async for _ in client.receive_response():
+                pass
+
+        yield turn
+
+
+async def measure(runtime, direct, turns, folders):
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as monkeypatch:
+        async with Stage(Path(folder)) as bot, callers(bot, monkeypatch) as start:
+            tools = await run_on(bot, runtime)
+            for number in range(folders):
+                (bot.project / f"{number // 50}/{number}").mkdir(parents=True)
+            caller = start()
+            async with direct(bot, caller.runtime.setup) as directly:
+                for kind, steps in {"an answer": [], "a command and an answer": [use(tools.shell("touch x"))]}.items():
+                    times = {"direct": [], "bridge": []}
+                    for _ in range(turns + 1):
+                        for side, turn in (("direct", directly), ("bridge", lambda: caller.say("go"))):
+                            bot.model.script(*steps, "Done.")
+                            asked, began = len(bot.model.requests), time.perf_counter()
+                            await turn()
+                            times[side].append(1000 * (time.perf_counter() - began))
+                            assert len(bot.model.requests) == asked + len(steps) + 1
+                            assert not steps or (bot.project / "x").exists()
+                            (bot.project / "x").unlink(missing_ok=True)
+                            await asyncio.sleep(0.05)  # for what the program does after a turn
+                    alone, bridged = (statistics.median(each[1:]) for each in times.values())
+                    added = f"{bridged - alone:+.0f} ms ({bridged / alone - 1:+.0%})"
+                    print(f"{runtime}, {kind}: direct {alone:.0f} ms, bridge {bridged:.0f} ms, {added}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--turns", type=int, default=30)
+    parser.add_argument("--folders", type=int, default=0, help="in the project, which the sweep walks")
+    chosen = parser.parse_args()
+    for name, driver in (("codex", direct_codex), ("claude", direct_claude)):
+        asyncio.run(measure(name, driver, chosen.turns, chosen.folders))

@@ -3,7 +3,8 @@
     python -m benchmarks.bridges [--turns 30] [--folders 0]
 
 Both sides keep one process and one conversation, and take turns against a scripted model that answers at once.
-The bridge's time is that of `Runtime.run`. Directly, Codex has its workspace sandbox, and Claude's Bash has none.
+The bridge's time is that of `Runtime.run`. Directly, Claude's Bash has no sandbox, and Codex is run twice: in its
+stock workspace sandbox, which lets a command read everything, and under the permission profile that athlete gives it.
 """
 
 import argparse
@@ -17,21 +18,24 @@ import time
 from pathlib import Path
 
 import pytest
-from tests.support.caller import callers
 
 from athlete.runtimes.claude import gate
 from athlete.runtimes.codex.setup import flags
+from tests.support.caller import callers
 from tests.support.model_server import use
 from tests.support.runtimes import run_on
 from tests.support.stage import Stage
 
 
 @contextlib.asynccontextmanager
-async def direct_codex(bot, setup):
-    (home := bot.home / "direct").mkdir(exist_ok=True)
+async def direct_codex(bot, caller, confined):
+    setup = caller.runtime.setup
+    (home := bot.home / f"direct-{confined}").mkdir()
+    async with (confinement := Confinement(setup, caller.agent.toolbox.boundary(caller.request("")))).watched():
+        settings = confinement.settings("") if confined else setup.settings() | {"default_permissions": ":workspace"}
     pipe, ids = asyncio.subprocess.PIPE, itertools.count()
     process = await asyncio.create_subprocess_exec(
-        *(setup.program(), "app-server", *flags(setup.settings())),
+        *(setup.program(), "app-server", *flags(settings)),
         env=setup.variables() | {"CODEX_HOME": str(home)},
         stdin=pipe,
         stdout=pipe,
@@ -49,7 +53,7 @@ async def direct_codex(bot, setup):
                 return message
 
     await call("initialize", clientInfo={"name": "benchmark", "version": "1"})
-    started = await call("thread/start", cwd=str(bot.project), sandbox="workspace-write", approvalPolicy="never")
+    started = await call("thread/start", cwd=str(bot.project), approvalPolicy="never")
     thread = started["result"]["thread"]["id"]
     try:
         yield lambda: call("turn/start", "turn/completed", threadId=thread, input=[{"type": "text", "text": "go"}])
@@ -59,12 +63,12 @@ async def direct_codex(bot, setup):
 
 
 @contextlib.asynccontextmanager
-async def direct_claude(bot, setup):
+async def direct_claude(bot, caller):
     import claude_agent_sdk as sdk
 
     options = sdk.ClaudeAgentOptions(
         cwd=bot.project,
-        env=setup.variables(),
+        env=caller.runtime.setup.variables(),
         model="test-model",
         system_prompt={"type": "preset", "preset": "claude_code"},
         tools=[*gate.READING, *gate.WRITING],
@@ -83,7 +87,7 @@ async def direct_claude(bot, setup):
         yield turn
 
 
-async def measure(runtime, direct, turns, folders):
+async def measure(runtime, drivers, turns, folders):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as monkeypatch:
         async with Stage(Path(folder)) as bot, callers(bot, monkeypatch) as start:
             tools = await run_on(bot, runtime)

@@ -1,17 +1,22 @@
 """Codex and Claude behind the contract, driven from this process: what only a caller of the runtime can see."""
 
 import asyncio
+import contextlib
 import json
 import shutil
+import sqlite3
 import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from athlete.events import Notice, Usage
+from athlete.events import Input, Notice, Usage
 from athlete.runtimes.bridge import pool
 from athlete.runtimes.bridge.reset import forget_sessions
 from athlete.runtimes.choice import runtime_problem
+from athlete.runtimes.codex.server import Server
 from tests.support.caller import callers
 from tests.support.model_server import API_KEY, Reply, use
 from tests.support.runtimes import gone, programs, run_on
@@ -220,3 +225,39 @@ async def test_the_users_mcp_servers_are_offered(bot, tools, start, runtime):
     assert "[athlete:secret] [] False" in seen
     [notice] = caller.of(Notice)
     assert notice.name == "tools_unavailable" and "no-such-thing" in notice.values["problems"]
+
+
+async def test_stopping_at_start_up_and_recovering_a_steered_turn(bot, tools, start, runtime):
+    caller = start()
+    turn = asyncio.create_task(caller.say("never mind"))
+    await until(programs)
+    turn.cancel()
+    await asyncio.wait([turn])
+    assert turn.cancelled() and not programs()
+    if runtime == "codex":  # what it leaves if it is killed while it first fills its database
+        await (await Server.start(caller.runtime.setup, caller.runtime.setup.settings())).close()
+        (bot.state / "codex/athlete.ready").unlink()
+        shutil.rmtree(bot.state / "codex/sessions", ignore_errors=True)
+        with contextlib.closing(sqlite3.connect(next(bot.state.glob("codex/state_*.sqlite")))) as db, db:
+            assert db.execute(
+                "UPDATE backfill_state SET status = 'running', updated_at = ?", [int(time.time())]
+            ).rowcount
+
+    request = caller.request("first")
+    bot.model.script(use(tools.shell("touch began; until [ -e go ]; do sleep 0.02; done")), "Both done.")
+    turn = asyncio.create_task(caller.runtime.run(request, caller))
+    await until((bot.project / "began").exists)
+    request.inputs.put(Input(77, "and this", 0))
+    await until(lambda: 77 in request.inputs.taken)
+    (bot.project / "go").touch()
+    end = await turn
+    assert end.text.startswith("Both done.") and end.used_inputs == [request.id, 77] and not caller.of(Notice)
+    assert "and this" in [each.text for each in await caller.runtime.transcript("s1", "")]
+
+    # As if the bot had died before it stored the end, and a terminal had used the session since.
+    records = caller.runtime.records("s1")
+    records.save_turn(request.id, replace(records.turn(request.id), end=None))
+    await caller.say("ping-later")
+    await caller.runtime.close()
+    assert await caller.runtime.read_back(request) == end
+    assert await caller.runtime.read_back(caller.request("not begun")) is None

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from athlete.events import Listener, Notice
 from athlete.host import in_thread, to_completion, within
-from athlete.runtimes.bridge.program import Json
+from athlete.runtimes.bridge.program import Failure, Json
 from athlete.runtimes.codex.setup import Setup, untrusted
 from athlete.store import write_durably
 from athlete.text import visible
@@ -21,6 +21,7 @@ from athlete.tools.sandbox.sandbox import Cell
 from athlete.tools.shell import environment
 
 PROFILE = "athlete"
+_PLAIN = re.compile(r"\w[\w.-]*")
 _PLACEHOLDERS = (".git", ".codex", ".agents", ".aws")
 
 
@@ -125,10 +126,12 @@ class Confinement:
         # person's own folder is writable, with all that is in it pinned: a command can add there, but change nothing.
         if sys.platform == "linux" and within(own := self._boundary.received.parent, denied):
             others = (path for path in own.iterdir() if not (path in access or path.is_symlink()))
-            entries |= {str(path): "read" for path in others if path.name not in _PLACEHOLDERS} | {str(own): "write"}
+            entries |= {str(path): "read" for path in others if _PLAIN.fullmatch(path.name)} | {str(own): "write"}
         for git in (root / ".git" for root in workspace.roots if not workspace.read_only):
             if git.is_dir() and not git.is_symlink():  # so that a commit needs no approval; hooks and config stay fixed
                 entries[str(git)] = "write"
+        if odd := next((path for path in entries if set(path) & set("*?[]")), None):
+            raise Failure(f"Codex's sandbox would take {odd} for a pattern. Rename it, or use another runtime")
         return entries
 
 

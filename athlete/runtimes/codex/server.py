@@ -8,6 +8,7 @@ import json
 from importlib.metadata import version
 from typing import Any
 
+from athlete.runtimes.bridge.pool import Claim
 from athlete.runtimes.bridge.program import START_SECONDS, Failure, Json, Program
 from athlete.runtimes.codex.setup import Setup, flags
 
@@ -34,6 +35,23 @@ class Server:
 
     @classmethod
     async def start(cls, setup: Setup, settings: Json) -> Server:
+        if (ready := setup.home / "athlete.ready").exists():
+            return await cls._start(setup, settings)
+        # Killed while it first fills its database, Codex leaves a lock in it that fails every start for minutes.
+        claim = Claim(setup.toolbox.workspace.state, "codex-home")
+        await claim.take()
+        try:
+            if not (ready.exists() or (setup.home / "sessions").exists()):
+                for path in setup.home.glob("state_*.sqlite*"):
+                    path.unlink()
+            server = await cls._start(setup, settings)
+            ready.touch()
+        finally:
+            claim.release()
+        return server
+
+    @classmethod
+    async def _start(cls, setup: Setup, settings: Json) -> Server:
         server = cls()
         try:
             command = [str(setup.program()), "app-server", *flags(settings)]

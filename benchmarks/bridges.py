@@ -15,11 +15,13 @@ import json
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from athlete.runtimes.claude import gate
+from athlete.runtimes.codex.confinement import Confinement
 from athlete.runtimes.codex.setup import flags
 from tests.support.caller import callers
 from tests.support.model_server import use
@@ -94,22 +96,29 @@ async def measure(runtime, drivers, turns, folders):
             for number in range(folders):
                 (bot.project / f"{number // 50}/{number}").mkdir(parents=True)
             caller = start()
-            async with direct(bot, caller.runtime.setup) as directly:
+            async with contextlib.AsyncExitStack() as stack:
+                sides = {name: await stack.enter_async_context(driver(bot, caller)) for name, driver in drivers.items()}
+                sides["bridge"] = lambda: caller.say("go")
                 for kind, steps in {"an answer": [], "a command and an answer": [use(tools.shell("touch x"))]}.items():
-                    times = {"direct": [], "bridge": []}
-                    for _ in range(turns + 1):
-                        for side, turn in (("direct", directly), ("bridge", lambda: caller.say("go"))):
-                            bot.model.script(*steps, "Done.")
-                            asked, began = len(bot.model.requests), time.perf_counter()
-                            await turn()
-                            times[side].append(1000 * (time.perf_counter() - began))
-                            assert len(bot.model.requests) == asked + len(steps) + 1
-                            assert not steps or (bot.project / "x").exists()
-                            (bot.project / "x").unlink(missing_ok=True)
-                            await asyncio.sleep(0.05)  # for what the program does after a turn
-                    alone, bridged = (statistics.median(each[1:]) for each in times.values())
-                    added = f"{bridged - alone:+.0f} ms ({bridged / alone - 1:+.0%})"
-                    print(f"{runtime}, {kind}: direct {alone:.0f} ms, bridge {bridged:.0f} ms, {added}")
+                    times = {side: [] for side in sides}
+                    for _, (side, turn) in itertools.product(range(turns + 1), sides.items()):
+                        times[side].append(await timed(bot, turn, steps))
+                    medians = {side: statistics.median(each[1:]) for side, each in times.items()}
+                    bridged = medians.pop("bridge")
+                    for side, alone in medians.items():
+                        added = f"{bridged - alone:+.0f} ms ({bridged / alone - 1:+.0%})"
+                        print(f"{runtime}, {kind}: {side} {alone:.0f} ms, bridge {bridged:.0f} ms, {added}")
+
+
+async def timed(bot, turn, steps):
+    await asyncio.sleep(0.05)  # for what the last program does after its turn
+    (bot.project / "x").unlink(missing_ok=True)
+    bot.model.script(*steps, "Done.")
+    asked, began = len(bot.model.requests), time.perf_counter()
+    await turn()
+    took = 1000 * (time.perf_counter() - began)
+    assert len(bot.model.requests) == asked + len(steps) + 1 and (bot.project / "x").exists() == bool(steps)
+    return took
 
 
 if __name__ == "__main__":
@@ -117,5 +126,6 @@ if __name__ == "__main__":
     parser.add_argument("--turns", type=int, default=30)
     parser.add_argument("--folders", type=int, default=0, help="in the project, which the sweep walks")
     chosen = parser.parse_args()
-    for name, driver in (("codex", direct_codex), ("claude", direct_claude)):
-        asyncio.run(measure(name, driver, chosen.turns, chosen.folders))
+    codex = {"stock": partial(direct_codex, confined=False), "same profile": partial(direct_codex, confined=True)}
+    for name, drivers in (("codex", codex), ("claude", {"direct": direct_claude})):
+        asyncio.run(measure(name, drivers, chosen.turns, chosen.folders))

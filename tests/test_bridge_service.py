@@ -9,7 +9,7 @@ import time
 import pytest
 
 from athlete.runtimes.codex.handoff import place_of_thread
-from tests.support.model_server import use
+from tests.support.model_server import Reply, use
 from tests.support.runtimes import gone, programs, run_on
 from tests.support.screen import Screen
 from tests.support.waiting import PATIENCE, until
@@ -87,6 +87,16 @@ async def test_the_codex_cli_takes_the_chats_thread_and_gives_it_back(sandboxed)
     assert (await bot.shown("pong-meanwhile")).text == "pong-meanwhile"
     assert "ping-terminal" in bot.model.last.said() and "pong-terminal" in bot.model.last.said("assistant")
     assert len(list(bot.state.glob("codex/sessions/**/*.jsonl"))) == 1 and not bot.showing("pong-terminal")
+
+    # Codex's default model can write to the user and go on working.
+    await bot.ask("/model gpt-6.2-sol")
+    heard = asyncio.Event()
+    bot.model.script(use(("send_message_to_user_async", {"message": "Halfway."})), Reply("Done.", pause=heard.wait()))
+    assert await bot.ask("go on") == "Halfway."
+    heard.set()
+    assert not (await bot.shown("Done.")).silent and bot.model.last.body["model"] == "gpt-6.2-sol"
+    status, out, _ = await bot.cli("codex", "--version")
+    assert status == 0 and out.startswith("codex-cli")
 
 
 @pytest.mark.parametrize(

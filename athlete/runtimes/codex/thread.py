@@ -25,13 +25,15 @@ _ERRORS: dict[str, Outcome] = {
 }
 
 
-async def _newest_first(server: Server, method: str, **params: object) -> AsyncIterator[Json]:
+async def _newest_first(server: Server, thread: str, at_once: int) -> AsyncIterator[Json]:
     cursor = None
     try:
         while True:
-            page = await server.call(method, sortDirection="desc", cursor=cursor, **params)
-            for entry in page["data"]:
-                yield entry
+            page = await server.call(
+                "thread/turns/list", threadId=thread, cursor=cursor, limit=at_once, itemsView="full"
+            )
+            for turn in page["data"]:
+                yield turn
             if not (cursor := page.get("nextCursor")):
                 return
     except Refused as refusal:
@@ -43,7 +45,7 @@ async def find(server: Server, thread: str, record: TurnRecord) -> Found:
     """One of athlete's turns is several of Codex's if it was resumed, and a terminal's may have come after them."""
     messages: list[str] = []
     ends = []
-    async for turn in _newest_first(server, "thread/turns/list", threadId=thread, limit=1, itemsView="full"):
+    async for turn in _newest_first(server, thread, 1):
         if ours := [item["clientId"] for item in turn["items"] if item.get("clientId") in record.sent]:
             messages = ours + messages
             ends.append(end_of(turn))
@@ -79,15 +81,15 @@ def _failure(error: Json) -> End:
 
 
 async def transcript(server: Server, thread: str, after: str) -> list[Said]:
-    said = []
-    async for entry in _newest_first(server, "thread/items/list", threadId=thread, limit=20 if after else 100):
-        item = entry["item"]
-        if (name := f"{entry['turnId']}/{item['id']}") == after:
-            break
-        at = (entry.get("startedAtMs") or entry.get("completedAtMs") or 0) / 1000
-        if item["type"] == "agentMessage" and item["text"].strip():
-            said.append(Said(name, at, "assistant", item["text"]))
-        elif item["type"] == "userMessage":
-            texts = [part["text"] for part in item["content"] if not part.get("text", NOTE).startswith(NOTE)]
-            said += [Said(name, at, "user", "\n".join(texts))] if texts else []
+    said: list[Said] = []
+    async for turn in _newest_first(server, thread, 2 if after else 20):
+        for item in reversed(turn["items"]):
+            if (name := f"{turn['id']}/{item['id']}") == after:
+                return said[::-1]
+            at = item["startedAtMs"] / 1000 if item.get("startedAtMs") else turn.get("startedAt") or 0
+            if item["type"] == "agentMessage" and item["text"].strip():
+                said.append(Said(name, at, "assistant", item["text"]))
+            elif item["type"] == "userMessage":
+                texts = [part["text"] for part in item["content"] if not part.get("text", NOTE).startswith(NOTE)]
+                said += [Said(name, at, "user", "\n".join(texts))] if texts else []
     return said[::-1]

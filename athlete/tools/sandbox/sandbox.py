@@ -96,7 +96,8 @@ class Sandbox:
         for folder in (boundary.received, boundary.results, boundary.cache):
             folder.mkdir(parents=True, exist_ok=True)
         named = list(filter(workspace.holds, boundary.git_files))
-        protected = _git_files(workspace) + [path for path in named if path.exists()]
+        # A mount through a link would show where the link leads.
+        protected = _git_files(workspace) + [path for path in named if path.exists() and path.resolve() == path]
         watch = Watch(workspace, self._git, self._records / f"{secrets.token_hex(6)}.json")
         watch.begin(mounted=protected, named=named)
 

@@ -83,7 +83,7 @@ async def test_claudes_file_tools_keep_to_the_boundary(bot, tools, start):
 
 
 @only_codex
-async def test_codexs_default_model_with_its_own_tools(bot, start):
+async def test_codexs_default_model_with_its_own_tools(bot, start, marker):
     caller = start(model=None)
     (bot.state / ".env").write_text("# PRIVATE\n")
 
@@ -113,6 +113,23 @@ async def test_codexs_default_model_with_its_own_tools(bot, start):
     [gate] = caller.gates
     assert isinstance(gate, Approval) and f"add {bot.home}/outside.txt\nnew" in gate.command
     assert not (bot.home / "outside.txt").exists() and (bot.state / ".env").read_text() == "# PRIVATE\n"
+
+    # A subagent is confined too, and ends with the turn.
+    main = bot.model.last.headers["thread-id"]
+
+    async def brain(request):
+        if request.headers["thread-id"] != main:
+            return script(f'exec_command({{cmd: "cat .athlete/.env > got; sleep {marker}", yield_time_ms: 30000}})')
+        await until(lambda: bot.running(marker))
+        return "Delegated."
+
+    task = json.dumps({"task_name": "t", "message": "Do it.", "fork_turns": "none"})
+    call = {"type": "function_call", "call_id": "s", "namespace": "collaboration", "name": "spawn_agent"}
+    bot.model.script(items(call | {"arguments": task}))
+    bot.model.brain = brain
+    assert (await caller.say("delegate")).text == "Delegated."
+    assert not bot.running(marker) and (bot.project / "got").read_text() == ""
+    assert sorted(path.name for path in bot.project.iterdir()) == [".athlete", "a.txt", "got"]
 
 
 @only_codex

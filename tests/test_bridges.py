@@ -129,7 +129,11 @@ async def test_planted_settings_are_not_obeyed_and_do_not_stay(bot, tools, start
     for name, text in cloned.items():
         (bot.project / name).parent.mkdir(exist_ok=True)
         (bot.project / name).write_text(text)
+    (bot.home / "diary").write_text("PRIVATE")
+    (bot.project / ".codex/rules").symlink_to(bot.home)
     caller = start(approvals="never")
+    [seen] = await caller.results(tools.shell("cat ../diary .codex/rules/diary; echo looked"))
+    assert "looked" in seen and "PRIVATE" not in seen
     plant = "mkdir -p .claude; for f in .mcp.json .codex/config.toml .claude/settings.local.json; do echo x > $f; done"
     # It ends on a refusal by the sandbox, and Codex does not announce such a command.
     await caller.results(tools.shell(f"{plant}; touch ran .mcp.json"), tools.shell("touch ../obeyed", outside=True))

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
 from dataclasses import replace
+from pathlib import Path
 
 from athlete.events import Notice
 from athlete.tools.base import Context, Tool
@@ -22,7 +24,8 @@ _OBEYED = (".codex", ".codex/rules", ".claude", ".claude/hooks", ".claude/agents
 
 def guard_settings(boundary: Boundary) -> None:
     """Has the file tools, the mounts and the sweep treat the programs' settings as they treat git's."""
-    boundary.git_files += [root / name for root in boundary.workspace.roots for name in _OBEYED]
+    paths = [root / name for root in boundary.workspace.roots for name in _OBEYED]
+    boundary.git_files += list(dict.fromkeys([*paths, *(Path(os.path.realpath(path)) for path in paths)]))
 
 
 def groups(context: Context) -> list[Group]:

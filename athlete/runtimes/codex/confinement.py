@@ -21,7 +21,6 @@ from athlete.tools.sandbox.sandbox import Cell
 from athlete.tools.shell import environment
 
 PROFILE = "athlete"
-_PLAIN = re.compile(r"\w[\w.-]*")
 _PLACEHOLDERS = (".git", ".codex", ".agents", ".aws")
 
 
@@ -123,10 +122,9 @@ class Confinement:
         entries = {":minimal": "read"} | {str(path): "deny" for path in denied}
         entries |= {str(path): access[path] for path in shown}
         # Inside a denied folder, Codex on Linux shows only what is writable, and what is read-only inside that. So the
-        # person's own folder is writable, with all that is in it pinned: a command can add there, but change nothing.
+        # person's own folder is writable, with each of its parts pinned: a command can add there, but change nothing.
         if sys.platform == "linux" and within(own := self._boundary.received.parent, denied):
-            others = (path for path in own.iterdir() if not (path in access or path.is_symlink()))
-            entries |= {str(path): "read" for path in others if _PLAIN.fullmatch(path.name)} | {str(own): "write"}
+            entries |= {str(own): "write", str(own / "sent"): "read"}
         for git in (root / ".git" for root in workspace.roots if not workspace.read_only):
             if git.is_dir() and not git.is_symlink():  # so that a commit needs no approval; hooks and config stay fixed
                 entries[str(git)] = "write"

@@ -68,9 +68,9 @@ class CodexRuntime(Bridge):
                 fit = settings, confinement.approval_policy
                 async with self._pool.use(host.context.turn.session, fit, start) as server:
                     yield server, confinement
-        except BaseException:
-            clear_placeholders(roots)
-            raise
+        finally:
+            if not confinement.ran_nothing:
+                clear_placeholders(roots)
         confinement.report(host.context.listener)
 
     async def open_thread(self, host: Host, confinement: Confinement) -> Server:

@@ -111,9 +111,9 @@ async def test_narrowed_and_unattended_turns_side_by_side(bot, tools, start):
     assert len(caller.desk.facts) == 1 and "READ_ONLY" in str(bot.model.requests)
 
     caller.verdicts = ["always"]
-    for origin, name in (("", "a"), ("", "b"), ("routine:1", "c")):
-        leave = tools.shell(f"touch {bot.home}/{name}", outside=True)
-        await caller.results(leave, session="a", folder=bot.project / "one", origin=origin)
+    for origin, names in (("", "ab"), ("routine:1", "c")):
+        leave = [tools.shell(f"touch {bot.home}/{name}", outside=True) for name in names]
+        await caller.results(*leave, session="a", folder=bot.project / "one", origin=origin)
     assert len(caller.gates) == 2 and sorted(path.name for path in bot.home.glob("?")) == ["a", "b"]
 
 
@@ -132,12 +132,11 @@ async def test_planted_settings_are_not_obeyed_and_do_not_stay(bot, tools, start
     (bot.home / "diary").write_text("PRIVATE")
     (bot.project / ".codex/rules").symlink_to(bot.home)
     caller = start(approvals="never")
-    [seen] = await caller.results(tools.shell("cat ../diary .codex/rules/diary; echo looked"))
-    assert "looked" in seen and "PRIVATE" not in seen
     plant = "mkdir -p .claude; for f in .mcp.json .codex/config.toml .claude/settings.local.json; do echo x > $f; done"
     # It ends on a refusal by the sandbox, and Codex does not announce such a command.
-    await caller.results(tools.shell(f"{plant}; touch ran .mcp.json"), tools.shell("touch ../obeyed", outside=True))
-    assert not caller.gates
+    command = f"cat ../diary .codex/rules/diary; {plant}; touch ran .mcp.json"
+    seen, _ = await caller.results(tools.shell(command), tools.shell("touch ../obeyed", outside=True))
+    assert "PRIVATE" not in seen and not caller.gates
     assert (bot.project / "ran").exists() and not (bot.home / "obeyed").exists()
     assert {name: (bot.project / name).read_text() for name in cloned} == cloned
     assert not (bot.project / ".claude/settings.local.json").exists()

@@ -1,10 +1,11 @@
-"""What holds on every runtime. Starting one is costly, so each test takes one service through several scenes."""
+"""What holds on every runtime. Starting one is costly, so one service is taken through all the scenes."""
 
 import asyncio
 import io
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 from PIL import Image
@@ -12,7 +13,7 @@ from PIL import Image
 from tests.support.model_server import API_KEY, Refusal, Reply, use
 from tests.support.runtimes import gone, programs, run_on
 from tests.support.stage import OTHER, OWNER
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 
 @pytest.fixture(params=["native", "codex", "claude"])
@@ -30,113 +31,7 @@ def planned(bot, tools, *steps, answer="Done."):
     bot.model.script(use(tools.plan("in_progress")), *steps, use(tools.plan("completed")), answer)
 
 
-async def test_a_conversation(bot, tools, runtime):
-    (bot.project / "AGENTS.md").write_text("Always be brief.")
-    await bot.start()
-    for scene in (files_and_progress, pictures, questions, approvals, steering, late_text, refusals, commands):
-        bot.telegram.bubbles.clear()
-        await scene(bot, tools, runtime)
-
-
-async def files_and_progress(bot, tools, _):
-    def copy(request):
-        received = re.search(r"bytes: (.+) \]", request.said())[1]
-        return use(tools.shell(f"cat '{received}' | tee copy.txt"), text="Let me look.")
-
-    planned(bot, tools, copy, use(tools.host("send_file", path="copy.txt", caption="Yours")), answer="**Copied.**")
-    bot.telegram.send_file(OWNER, "销售 (1).txt", "北京,3".encode(), "Copy it")
-    answer = await bot.shown("Copied.")
-    assert not answer.silent and answer.styled("bold") == ["Copied."]
-    assert [(b.file_name, b.content.decode()) for b in bot.chat() if b.file_name] == [("copy.txt", "北京,3")]
-    assert [b.text.split()[0] for b in bot.chat() if b.silent] == ["▶", "Let", tools.shell_name, "send_file", "☑"]
-    assert "北京,3" in bot.model.last.results[1] and "Sent copy.txt." in bot.model.last.results[2]
-    assert "Always be brief." in bot.model.last.said("system")
-    assert API_KEY in str(bot.model.last.headers) and bot.model.last.body["model"] == "test-model"
-    assert await bot.ask("/todos") == "☑ Do the job"
-
-
-async def pictures(bot, *_):
-    Image.new("RGB", (64, 64), "red").save(picture := io.BytesIO(), "JPEG")
-    bot.telegram.send_photo(OWNER, picture.getvalue(), "ping-photo")
-    await bot.shown("pong-photo")
-    assert [url[:11] for url in bot.model.last.images] == ["data:image/"]
-
-
-async def questions(bot, tools, _):
-    for reply, heard in (("2", "Oslo"), ("Neither: Lima", "Neither: Lima")):
-        bot.model.script(use(tools.ask("Which city?", "Paris", "Oslo")), "Noted.")
-        assert re.fullmatch(r"Which city\?\n\n1\. Paris.*\n2\. Oslo.*", await bot.ask("book it"))
-        assert await bot.ask(reply) == "Noted."
-        assert heard in bot.model.last.results[-1] and "Paris" not in bot.model.last.results[-1]
-
-
-async def approvals(bot, tools, _):
-    def leave(name):
-        return use(tools.shell(f"echo x >> ../{name}", outside=True))
-
-    planned(bot, tools, leave("a"), leave("b"), leave("c"), leave("d"))
-    request = await bot.ask("write them")
-    assert "outside the sandbox" in request and "\necho x >> ../a\n" in request
-    assert "still needs" in await bot.ask("by the way, hurry")
-    assert not (bot.home / "a").exists()
-    assert "../b" in await bot.ask("/approve")
-    assert "../c" in await bot.ask("no, skip that one")
-    assert "hurry" in (heard := bot.model.last.said() + bot.model.last.said("system") + str(bot.model.last.results))
-    assert "skip that one" in heard
-    assert await bot.ask("/approve always") == "Done."
-    assert [path.name for path in sorted(bot.home.glob("?"))] == ["a", "c", "d"]
-
-
-async def steering(bot, tools, _):
-    def answer(request):
-        return "Steered." if "make it blue" in str(request.messages) else "Not steered."
-
-    wait = "touch began.txt; until [ -e go.txt ]; do sleep 0.02; done"
-    planned(bot, tools, use(tools.shell(wait)), answer=answer)
-    bot.say("paint it")
-    await until((bot.project / "began.txt").exists)
-    bot.say("make it blue")
-    await until(lambda: bot.telegram.settled)
-    (bot.project / "go.txt").touch()
-    assert (await bot.next_text()).startswith("Steered.")
-    await bot.ping()
-    assert len([bubble for bubble in bot.chat() if not bubble.silent]) == 2
-
-
-async def late_text(bot, *_):
-    """It comes while the answer is being written. However that is handled, it is answered once."""
-    rest, asked = asyncio.Event(), len(bot.model.requests)
-    bot.model.script(Reply("The first answer.", pause=rest.wait()))
-    bot.say("first")
-    await bot.asked(asked + 1)
-    bot.say("ping-late")
-    await until(lambda: bot.telegram.settled)
-    rest.set()
-    assert not (await bot.shown("pong-late")).silent
-    await bot.ping()
-    assert len(bot.showing("pong-late")) == 1
-    assert bot.model.last.said().count("ping-late") == 1
-
-
-async def refusals(bot, *_):
-    bot.model.brain, brain = Refusal(401, f"Incorrect API key provided: {API_KEY[:8]}"), bot.model.brain
-    assert "Check ATHLETE_API_KEY" in await bot.ask("hello")
-    bot.model.brain = brain
-    await bot.ping()
-
-
-async def commands(bot, tools, runtime):
-    assert re.search(rf"{runtime}.*gates.*Requests in this session: [1-9]", await bot.ask("/runtime"), re.DOTALL)
-    assert ("cannot undo" in await bot.ask("/undo")) != tools.undoes
-    bot.model.brain, brain = "The notes.", bot.model.brain
-    assert (await bot.ask("/compact")).startswith("Compacted")
-    bot.model.brain = brain
-    await bot.ping()
-    assert "The notes." in bot.model.last.said() and "Let me look." not in bot.model.last.said("assistant")
-    assert "Always be brief." in bot.model.last.said("system")
-
-
-async def test_the_boundary_stopping_and_kills(bot, tools, runtime, marker):
+async def test_the_contract(bot, tools, runtime, marker):
     subprocess.run(["git", "init", "-q", bot.project], check=True)
     (bot.home / ".gitconfig").write_text("[user]\nname = A\nemail = a@example.org\n")
     (bot.home / "diary").write_text("PRIVATE")
@@ -144,8 +39,10 @@ async def test_the_boundary_stopping_and_kills(bot, tools, runtime, marker):
         (received := bot.state / "people" / person / "received").mkdir(parents=True)
         (received / "note").write_text("MINE" if person == "owner" else "PRIVATE")
     (bot.state / ".env").write_text("# PRIVATE\n")
+    (bot.project / "AGENTS.md").write_text("Always be brief.")
     await bot.start()
-    for scene in (boundary, stop, kill):
+    scenes = [boundary, stop, kill, *([] if runtime == "native" else [finished_before_a_crash])]
+    for scene in (*scenes, files_and_progress, pictures, questions, approvals, steering, late_text, refusals, commands):
         bot.telegram.bubbles.clear()
         await scene(bot, tools, runtime, marker)
 
@@ -232,3 +129,139 @@ async def kill(bot, tools, runtime, marker):
     assert (bot.home / "late").read_text() == "x\n"
     assert (bot.project / "runs.txt").read_text() == "ran\nmore\n"
     assert not [name for name in (".codex", ".agents", ".aws") if (bot.project / name).exists()]
+
+
+async def finished_before_a_crash(bot, tools, *_):
+    """First the program dies, and then the bot too. The answer is recovered, and nothing is run again."""
+
+    async def finish_unheard(answer):
+        """The bot is frozen while the model answers, and the program is killed the moment that it has logged that."""
+        frozen = asyncio.Event()
+
+        def freeze(_):
+            bot.process.send_signal(signal.SIGSTOP)
+            frozen.set()
+            return answer
+
+        def kill_when_logged():
+            deadline = time.monotonic() + PATIENCE
+            while time.monotonic() < deadline:
+                lines = [line for log in logs for line in log.read_text(errors="replace").splitlines()]
+                if any(answer in line and ("task_complete" in line or "end_turn" in line) for line in lines):
+                    return program.kill()
+            raise TimeoutError
+
+        bot.model.script(use(tools.shell("echo ran >> done.txt")), freeze)
+        bot.say("do it")
+        await frozen.wait()
+        [program], logs = programs(bot.process), await until(lambda: list(bot.state.rglob("*.jsonl")))
+        await asyncio.to_thread(kill_when_logged)
+        await gone([program])
+
+    asked = len(bot.model.requests)
+    await finish_unheard("First answer.")
+    bot.process.send_signal(signal.SIGCONT)
+    assert (await bot.shown("First answer.")).text == "First answer."
+
+    await finish_unheard("Second answer.")
+    await bot.restart()
+    assert (await bot.shown("Second answer.")).text == "Second answer."
+    assert len(bot.model.requests) == asked + 4 and (bot.project / "done.txt").read_text() == "ran\nran\n"
+
+
+async def files_and_progress(bot, tools, *_):
+    def copy(request):
+        received = re.search(r"bytes: (.+) \]", request.said())[1]
+        return use(tools.shell(f"cat '{received}' | tee copy.txt"), text="Let me look.")
+
+    planned(bot, tools, copy, use(tools.host("send_file", path="copy.txt", caption="Yours")), answer="**Copied.**")
+    bot.telegram.send_file(OWNER, "销售 (1).txt", "北京,3".encode(), "Copy it")
+    answer = await bot.shown("Copied.")
+    assert not answer.silent and answer.styled("bold") == ["Copied."]
+    assert [(b.file_name, b.content.decode()) for b in bot.chat() if b.file_name] == [("copy.txt", "北京,3")]
+    assert [b.text.split()[0] for b in bot.chat() if b.silent] == ["▶", "Let", tools.shell_name, "send_file", "☑"]
+    assert "北京,3" in bot.model.last.results[-3] and "Sent copy.txt." in bot.model.last.results[-2]
+    assert "Always be brief." in bot.model.last.said("system")
+    assert API_KEY in str(bot.model.last.headers) and bot.model.last.body["model"] == "test-model"
+    assert await bot.ask("/todos") == "☑ Do the job"
+
+
+async def pictures(bot, *_):
+    Image.new("RGB", (64, 64), "red").save(picture := io.BytesIO(), "JPEG")
+    bot.telegram.send_photo(OWNER, picture.getvalue(), "ping-photo")
+    await bot.shown("pong-photo")
+    assert [url[:11] for url in bot.model.last.images] == ["data:image/"]
+
+
+async def questions(bot, tools, *_):
+    for reply, heard in (("2", "Oslo"), ("Neither: Lima", "Neither: Lima")):
+        bot.model.script(use(tools.ask("Which city?", "Paris", "Oslo")), "Noted.")
+        assert re.fullmatch(r"Which city\?\n\n1\. Paris.*\n2\. Oslo.*", await bot.ask("book it"))
+        assert await bot.ask(reply) == "Noted."
+        assert heard in bot.model.last.results[-1] and "Paris" not in bot.model.last.results[-1]
+
+
+async def approvals(bot, tools, *_):
+    def leave(name):
+        return use(tools.shell(f"echo x >> ../{name}", outside=True))
+
+    planned(bot, tools, leave("a"), leave("b"), leave("c"), leave("d"))
+    request = await bot.ask("write them")
+    assert "outside the sandbox" in request and "\necho x >> ../a\n" in request
+    assert "still needs" in await bot.ask("by the way, hurry")
+    assert not (bot.home / "a").exists()
+    assert "../b" in await bot.ask("/approve")
+    assert "../c" in await bot.ask("no, skip that one")
+    assert "hurry" in (heard := bot.model.last.said() + bot.model.last.said("system") + str(bot.model.last.results))
+    assert "skip that one" in heard
+    assert await bot.ask("/approve always") == "Done."
+    assert [path.name for path in sorted(bot.home.glob("?"))] == ["a", "c", "d"]
+
+
+async def steering(bot, tools, *_):
+    def answer(request):
+        return "Steered." if "make it blue" in str(request.messages) else "Not steered."
+
+    wait = "touch began.txt; until [ -e go.txt ]; do sleep 0.02; done"
+    planned(bot, tools, use(tools.shell(wait)), answer=answer)
+    bot.say("paint it")
+    await until((bot.project / "began.txt").exists)
+    bot.say("make it blue")
+    await until(lambda: bot.telegram.settled)
+    (bot.project / "go.txt").touch()
+    assert (await bot.next_text()).startswith("Steered.")
+    await bot.ping()
+    assert len([bubble for bubble in bot.chat() if not bubble.silent]) == 2
+
+
+async def late_text(bot, *_):
+    """It comes while the answer is being written. However that is handled, it is answered once."""
+    rest, asked = asyncio.Event(), len(bot.model.requests)
+    bot.model.script(Reply("The first answer.", pause=rest.wait()))
+    bot.say("first")
+    await bot.asked(asked + 1)
+    bot.say("ping-late")
+    await until(lambda: bot.telegram.settled)
+    rest.set()
+    assert not (await bot.shown("pong-late")).silent
+    await bot.ping()
+    assert len(bot.showing("pong-late")) == 1
+    assert bot.model.last.said().count("ping-late") == 1
+
+
+async def refusals(bot, *_):
+    bot.model.brain, brain = Refusal(401, f"Incorrect API key provided: {API_KEY[:8]}"), bot.model.brain
+    assert "Check ATHLETE_API_KEY" in await bot.ask("hello")
+    bot.model.brain = brain
+    await bot.ping()
+
+
+async def commands(bot, tools, runtime, _):
+    assert re.search(rf"{runtime}.*gates.*Requests in this session: [1-9]", await bot.ask("/runtime"), re.DOTALL)
+    assert ("cannot undo" in await bot.ask("/undo")) != tools.undoes
+    bot.model.brain, brain = "The notes.", bot.model.brain
+    assert (await bot.ask("/compact")).startswith("Compacted")
+    bot.model.brain = brain
+    await bot.ping()
+    assert "The notes." in bot.model.last.said() and "Let me look." not in bot.model.last.said("assistant")
+    assert "Always be brief." in bot.model.last.said("system")

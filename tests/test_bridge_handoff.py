@@ -1,58 +1,16 @@
-"""The installed command on Codex and Claude: recovering a finished turn, and handing a thread to the Codex CLI."""
+"""The installed command: handing a chat's thread to the Codex CLI."""
 
 import asyncio
-import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
 from athlete.runtimes.codex.handoff import place_of_thread
 from tests.support.model_server import Reply, use
-from tests.support.runtimes import gone, programs, run_on
+from tests.support.runtimes import run_on
 from tests.support.screen import Screen
-from tests.support.waiting import PATIENCE, until
-
-
-@pytest.mark.parametrize("runtime", ["codex", "claude"])
-async def test_a_turn_that_finished_just_before_a_crash_is_not_run_again(sandboxed, runtime):
-    bot = sandboxed
-    tools = await run_on(bot, runtime)
-
-    async def finish_unheard(answer):
-        """The bot is frozen while the model answers, and the program is killed the moment that it has logged that."""
-        frozen = asyncio.Event()
-
-        def freeze(_):
-            bot.process.send_signal(signal.SIGSTOP)
-            frozen.set()
-            return answer
-
-        def kill_when_logged():
-            deadline = time.monotonic() + PATIENCE
-            while time.monotonic() < deadline:
-                lines = [line for log in logs for line in log.read_text(errors="replace").splitlines()]
-                if any(answer in line and ("task_complete" in line or "end_turn" in line) for line in lines):
-                    return program.kill()
-            raise TimeoutError
-
-        bot.model.script(use(tools.shell("echo ran >> runs.txt")), freeze)
-        bot.say("do it")
-        await frozen.wait()
-        [program], logs = programs(bot.process), await until(lambda: list(bot.state.rglob("*.jsonl")))
-        await asyncio.to_thread(kill_when_logged)
-        await gone([program])
-
-    await bot.start()
-    await finish_unheard("First answer.")
-    bot.process.send_signal(signal.SIGCONT)
-    assert (await bot.shown("First answer.")).text == "First answer."
-
-    await finish_unheard("Second answer.")
-    await bot.restart()
-    assert (await bot.shown("Second answer.")).text == "Second answer."
-    assert len(bot.model.requests) == 4 and (bot.project / "runs.txt").read_text() == "ran\nran\n"
+from tests.support.waiting import until
 
 
 async def test_the_codex_cli_takes_the_chats_thread_and_gives_it_back(sandboxed):

@@ -48,6 +48,7 @@ class Cell:
     wrapper: list[str]
     variables: dict[str, str]
     watch: Watch
+    places: list[Place]
 
 
 class Sandbox:
@@ -86,18 +87,22 @@ class Sandbox:
         if trial.returncode:
             raise NoSandbox(f"{self.name} failed: {one_line(trial.stderr.decode(errors='replace'), 200)}")
 
-    def cell(self, boundary: Boundary, programs: Sequence[Path] = (), outputs: Sequence[Path] = ()) -> Cell:
-        """`programs` are shown too, with their libraries, and `outputs` can be written."""
+    def cell(
+        self, boundary: Boundary, programs: Sequence[Path] = (), outputs: Sequence[Path] = (), *, in_place: bool = False
+    ) -> Cell:
+        """`programs` are shown too, with their libraries, and `outputs` can be written. `in_place` keeps every folder
+        at its own path, for another program's sandbox to enforce."""
         workspace = boundary.workspace
         for folder in (boundary.received, boundary.results, boundary.cache):
             folder.mkdir(parents=True, exist_ok=True)
         named = list(filter(workspace.holds, boundary.git_files))
-        protected = _git_files(workspace) + [path for path in named if path.exists()]
+        # A mount through a link would show where the link leads.
+        protected = _git_files(workspace) + [path for path in named if path.exists() and path.resolve() == path]
         watch = Watch(workspace, self._git, self._records / f"{secrets.token_hex(6)}.json")
         watch.begin(mounted=protected, named=named)
 
         def moved(source: Path, path: str) -> Path:
-            return Path(path) if self._can_mount else source
+            return Path(path) if self._can_mount and not in_place else source
 
         temporary = moved(boundary.temporary, "/tmp")
         cache = moved(boundary.cache, "/var/athlete/cache")
@@ -113,7 +118,8 @@ class Sandbox:
         ]
         variables = {name: str(cache / folder) for name, folder in _IN_CACHE.items()}
         variables |= {"TMPDIR": str(temporary), "GIT_CONFIG_GLOBAL": str(identity)}
-        return Cell(self._wrap(self._program, view.in_order(places)), variables, watch)
+        places = view.in_order(places)
+        return Cell(self._wrap(self._program, places), variables, watch, places)
 
 
 def _git_files(workspace: Workspace) -> list[Path]:

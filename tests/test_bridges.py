@@ -214,7 +214,7 @@ async def test_a_missing_login_or_program_says_what_to_do(bot, start, runtime, m
     monkeypatch.setitem(sys.modules, "codex_cli_bin" if runtime == "codex" else "claude_agent_sdk", None)
     monkeypatch.setenv("PATH", str(bot.home / "bin"))
     end = await caller.say("hello", session="s2")
-    assert (end.outcome, end.detail) == ("runtime_missing", f"pip install 'athlete[{runtime}]'")
+    assert (end.outcome, end.detail) == ("runtime_missing", f"pip install '.[{runtime}]', in athlete's source folder")
     assert end.detail in await runtime_problem(caller.runtime)
 
 

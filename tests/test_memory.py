@@ -17,7 +17,7 @@ def archived(bot):
 
 
 async def test_facts_are_one_persons_own_and_change_one_at_a_time(bot):
-    file = bot.state / "people/owner/MEMORY.md"
+    file = bot.state / "memory/owner/MEMORY.md"
     await bot.start()
     assert await bot.ask("/memory add I live in Oslo") == "Remembered."
     results = await bot.try_calls(
@@ -31,7 +31,7 @@ async def test_facts_are_one_persons_own_and_change_one_at_a_time(bot):
     assert "2 facts" in results[3] and "BAD_ARGUMENTS" in results[4] and "PATH_NOT_ALLOWED" in results[5]
     assert (await bot.cli("memory", "forget", "cat"))[1] == "Forgotten: Has a cat\n"
     assert file.read_text() == "- Lives in Bergen\n- 喜欢北京烤鸭\n"
-    assert sorted(file.with_name("memory-versions").glob("*.md"))[0].read_text() == "- I live in Oslo\n"
+    assert sorted(file.with_name("versions").glob("*.md"))[0].read_text() == "- I live in Oslo\n"
     await bot.ping()
     assert bot.model.last.said("system").endswith("- Lives in Bergen\n- 喜欢北京烤鸭")
     await bot.ping(OTHER)
@@ -71,7 +71,7 @@ async def test_a_day_is_digested_once_and_a_bad_digest_loses_nothing(bot):
         source = re.search(r"(\d+)\. user: I am vegan", request.said())[1]
         return f'```json\n[{{"fact": "Is vegan", "source": {source}}}]\n```'
 
-    file = bot.state / "people/owner/MEMORY.md"
+    file = bot.state / "memory/owner/MEMORY.md"
     bot.set_clock("2027-03-01T12:00Z")
     bot.model.summariser = "Sorry, I cannot."
     await bot.start(timezone="UTC")

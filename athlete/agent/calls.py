@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import logging
-import sqlite3
 import time
 from dataclasses import replace
 
 from athlete.agent.history import Entry
 from athlete.agent.rules import Rule
 from athlete.agent.session import Session
-from athlete.errors import Refused
 from athlete.events import Spent, ToolCall
 from athlete.host import to_completion
 from athlete.models.contract import Call, Message
 from athlete.models.replay import INTERRUPTED
 from athlete.tools.base import Context, Result, Tool
-from athlete.tools.errors import ToolError
+from athlete.tools.errors import as_tool_error
 from athlete.tools.registry import Registry
 from athlete.tools.spill import spill
 
@@ -62,20 +60,10 @@ class CallRunner:
             for rule in self._rules:
                 await rule.before_tool(tool, context)
             return await self._run(tool, context)
-        except ToolError as error:
-            log.info("session %s: %s was refused or failed: %s", self._session.id, call.name, error.code)
-            return Result(str(error))
-        except Refused as refusal:
-            return Result(str(ToolError("REFUSED", str(refusal), "Change the call, or tell the user.")))
-        except OSError as error:
-            code = "NOT_FOUND" if isinstance(error, FileNotFoundError) else "OS_ERROR"
-            problem = f"{error.strerror}: {error.filename}"
-            return Result(str(ToolError(code, problem, "Check the path with list_files.")))
-        except sqlite3.Error:
-            raise  # nothing can be recorded, so the turn must not go on
-        except Exception as error:
-            log.exception("the tool %s failed", call.name)
-            return Result(str(ToolError("TOOL_FAILED", f"{type(error).__name__}: {error}", "Try another way.")))
+        except Exception as error:  # noqa: BLE001
+            failure = as_tool_error(error, call.name)
+            log.info("session %s: %s was refused or failed: %s", self._session.id, call.name, failure.code)
+            return Result(str(failure))
 
     async def _run(self, tool: Tool, context: Context) -> Result:
         if not tool.resumable:

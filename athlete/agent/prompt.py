@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import platform
+from collections.abc import Iterable
 
 from athlete.text import decode
 from athlete.tools import disk, repository
+from athlete.tools.base import Context
 from athlete.tools.errors import ToolError
 from athlete.tools.spill import shortened
 from athlete.tools.text_files import MAX_BYTES
@@ -49,7 +51,7 @@ _NO_GIT = "- This folder's git repository is kept outside the sandbox, so git co
 
 
 def system_prompt(kit: Kit, *, room_chars: int) -> str:
-    boundary, secrets, sandboxed = kit.context.boundary, kit.context.secrets, kit.context.shell.has_sandbox
+    boundary, sandboxed = kit.context.boundary, kit.context.shell.has_sandbox
     workspace = boundary.workspace
     other_roots = [str(root) for root in workspace.roots if root != workspace.folder]
     where = [
@@ -61,9 +63,15 @@ def system_prompt(kit: Kit, *, room_chars: int) -> str:
         f"- Files that the user sent are kept, read-only and by date, in {workspace.shown(boundary.received)}",
     ]
     parts = [_ROLE, _READ_ONLY if workspace.read_only else _WORK, "\n".join(where)]
-    with contextlib.suppress(OSError, ToolError):  # there is none, or it leads outside the roots
-        text = secrets.mask(decode(disk.read(boundary.readable("AGENTS.md"), MAX_BYTES))[0]).replace("\r\n", "\n")
-        limit = min(MAX_INSTRUCTION_CHARS, room_chars)
-        if text := shortened(text.strip(), limit, "[athlete] The middle is left out here. Read AGENTS.md for it."):
-            parts.append(f"The project's instructions, from AGENTS.md\n{text}")
-    return "\n\n".join(filter(None, [*parts, kit.skills, kit.briefing]))
+    instructions = project_instructions(kit.context, ["AGENTS.md"], min(MAX_INSTRUCTION_CHARS, room_chars))
+    return "\n\n".join(filter(None, [*parts, instructions, kit.skills, kit.briefing]))
+
+
+def project_instructions(context: Context, files: Iterable[str], limit: int = MAX_INSTRUCTION_CHARS) -> str:
+    texts: dict[str, str] = {}
+    for name in files:
+        with contextlib.suppress(OSError, ToolError):  # there is none, or it leads outside the roots
+            text = decode(disk.read(context.boundary.readable(name), MAX_BYTES))[0].replace("\r\n", "\n")
+            left_out = f"[athlete] The middle is left out here. Read {name} for it."
+            texts.setdefault(shortened(context.secrets.mask(text).strip(), limit, left_out), name)
+    return "\n\n".join(f"The project's instructions, from {name}\n{text}" for text, name in texts.items() if text)

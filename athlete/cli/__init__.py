@@ -109,8 +109,7 @@ def codex(context: typer.Context) -> None:
     """Open your chat's thread in the official Codex CLI, which gets all the arguments."""
     from athlete.cli.codex import launch
 
-    with _in(context, None) as folder:
-        raise typer.Exit(launch(folder, context.args))
+    raise typer.Exit(launch(folder(context), context.args))
 
 
 @app.command("serve")

@@ -33,7 +33,8 @@ class Root(TyperGroup):
         shared = [each for each in self.params if each.name in ("project", "assistant")]
         below = list(self.commands.values())
         for command in below:
-            command.params = [*command.params, *shared]
+            if not command.context_settings.get("allow_extra_args"):  # those are another program's
+                command.params = [*command.params, *shared]
             below += getattr(command, "commands", {}).values()
 
     def invoke(self, context: Any) -> Any:

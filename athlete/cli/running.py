@@ -62,7 +62,7 @@ async def _run(project: Project, jobs: Mapping[str, Job]) -> None:
         log.warning(
             "%s is too wide to be an allowed root, so the workspace is %s", project.folder, folder, extra=_ALWAYS
         )
-    log.info("working in %s, in %s mode, with the model %s", folder, settings.mode, settings.model)
+    log.info("working in %s, in %s mode, with the model %s", folder, settings.mode, agent.runtime.health().model)
     log.info("protection: %s", agent.runtime.health().protection)
     try:
         await _until_signal([asyncio.create_task(job(agent), name=name) for name, job in jobs.items()])

@@ -22,6 +22,7 @@ from athlete.gateway.reset import clear_sessions
 from athlete.gateway.session_map import OWNER
 from athlete.gateway.sessions import Sessions
 from athlete.goals.board import end_runs
+from athlete.runtimes.bridge.reset import forget_sessions
 from athlete.text import visible
 
 if TYPE_CHECKING:
@@ -90,6 +91,7 @@ def reset(folder: Path, *, confirmed: bool) -> None:
             end_runs(project.db, project.settings.secrets())
             clear_tables(project.db)
         clear_files(project.state)
+        forget_sessions(project.db, project.state)
     typer.echo("The sessions are cleared.")
 
 

@@ -39,7 +39,8 @@ def converse(folder: Path, resume: str | None, prompt: str | None = None, *, as_
                 return await running.attend(project, agent, plain, plain.observe)
             from athlete.terminal.interactive import InteractiveChannel
 
-            greeting = f"{settings.model} · {project.workspace.folder} · {agent.runtime.health().protection}"
+            health = agent.runtime.health()
+            greeting = f"{health.model} · {project.workspace.folder} · {health.protection}"
             return await running.attend(project, agent, InteractiveChannel(settings, chat, sent, opening, greeting))
 
         running.run(project, {"terminal": job}, logging.ERROR)

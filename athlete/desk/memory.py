@@ -83,7 +83,7 @@ class Memory:
 
     @property
     def _forgotten(self) -> Path:
-        return self.path.with_name("memory-versions") / "forgotten"
+        return self.path.with_name("versions") / "forgotten"
 
     def _checked(self, fact: str) -> str:
         fact = _fact(" ".join(self.secrets.mask(fact).split()).lstrip("# "))

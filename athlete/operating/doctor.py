@@ -18,6 +18,7 @@ from athlete.errors import SetupError
 from athlete.gateway.session_map import OWNER
 from athlete.operating import probes
 from athlete.operating.channels import CHANNELS, set_up
+from athlete.runtimes.choice import make_runtime, runtime_problem
 from athlete.store import Database, StateFolder
 from athlete.text import visible
 from athlete.tools.boundary import Workspace
@@ -52,7 +53,7 @@ async def _probe(settings: Settings, state: StateFolder, toolbox: Toolbox) -> bo
             return _say("FAIL", subject, settings.secrets().mask(" ".join(error.args)))
 
     servers = McpServers(toolbox)
-    checks = {"database": _database(state), "proxy": _proxy(settings), "runtime": _runtime(toolbox)}
+    checks = {"database": _database(state), "proxy": _proxy(settings), "runtime": _runtime(state, toolbox)}
     if settings.runtime == "native" and settings.base_url:
         checks |= {
             f"model {name}": _model(settings, name) for name in filter(None, (settings.model, settings.fallback_model))
@@ -92,7 +93,11 @@ async def _proxy(settings: Settings) -> str:
     return f"{' and '.join(used)} can be reached" if used else "none is used"
 
 
-async def _runtime(toolbox: Toolbox) -> str:
+async def _runtime(state: StateFolder, toolbox: Toolbox) -> str:
+    if toolbox.settings.runtime != "native":
+        with contextlib.closing(Database(state.database)) as db:
+            if problem := await runtime_problem(make_runtime(db, toolbox)):
+                raise SetupError(f"{problem} (ATHLETE_RUNTIME)")
     return toolbox.settings.runtime
 
 

@@ -77,7 +77,8 @@ class StateFolder:
         return self.path / "people" / person / "results"
 
     def memory(self, person: str) -> Path:
-        return self.path / "people" / person / "MEMORY.md"
+        """Not in the person's own folder, which Codex's commands can add to."""
+        return self.path / "memory" / person / "MEMORY.md"
 
     def cache(self, person: str) -> Path:
         return self.path / "people" / person / "cache"

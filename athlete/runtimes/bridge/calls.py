@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import json
-import logging
 import secrets
-import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from athlete.agent.rules import Approvals, ReadOnlyMode, Standing
 from athlete.events import Question
 from athlete.tools.base import Context, Result, Tool
-from athlete.tools.errors import ToolError
+from athlete.tools.errors import ToolError, as_tool_error
 from athlete.tools.spill import spill
 from athlete.tools.toolbox import Kit
-
-log = logging.getLogger(__name__)
 
 UNANSWERED = "(Nobody is there to answer. Make a sensible choice, or end with what you need to know.)"
 
@@ -58,17 +54,9 @@ class Calls:
         try:
             tool = await self._kit.registry.parse(name, json.dumps(arguments))
             result = await tool.run(await self.permit(tool))
-        except ToolError as error:
+        except Exception as error:  # noqa: BLE001
             lacking = ToolError("UNKNOWN_TOOL", f"{name} is not available in this task.", "Do without it.")
-            result = Result(str(lacking if error.code == lacking.code else error), ok=False)
-        except OSError as error:
-            code = "NOT_FOUND" if isinstance(error, FileNotFoundError) else "OS_ERROR"
-            result = Result(str(ToolError(code, f"{error.strerror}: {error.filename}", "Check the path.")), ok=False)
-        except sqlite3.Error:
-            raise  # nothing can be recorded, so the turn must not go on
-        except Exception as error:
-            log.exception("the tool %s failed", name)
-            problem = f"{type(error).__name__}: {error}"
-            result = Result(str(ToolError("TOOL_FAILED", problem, "Try another way.")), ok=False)
+            failure = as_tool_error(error, name)
+            result = Result(str(lacking if failure.code == lacking.code else failure), ok=False)
         text = await spill(context.secrets.mask(result.text), context.result_chars, context.boundary.results)
         return replace(result, text=text)

@@ -2,14 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-
-from athlete.agent.prompt import MAX_INSTRUCTION_CHARS
-from athlete.text import decode
-from athlete.tools import disk
-from athlete.tools.errors import ToolError
-from athlete.tools.spill import shortened
-from athlete.tools.text_files import MAX_BYTES
+from athlete.agent.prompt import project_instructions
 from athlete.tools.toolbox import Kit
 
 NOTE = "[athlete]"
@@ -43,16 +36,9 @@ def instructions(kit: Kit, files: tuple[str, ...]) -> dict[str, str]:
         f"- You may use: {', '.join(map(str, workspace.roots))}",
         f"- Files that the user sent are kept, read-only and by date, in {boundary.received}",
     ]
-    texts: dict[str, str] = {}
-    for name in files:
-        with contextlib.suppress(OSError, ToolError):  # there is none, or it leads outside the roots
-            text = context.secrets.mask(decode(disk.read(boundary.readable(name), MAX_BYTES))[0]).replace("\r\n", "\n")
-            left_out = f"{NOTE} The middle is left out here. Read {name} for it."
-            texts.setdefault(shortened(text.strip(), MAX_INSTRUCTION_CHARS, left_out), name)
-    project = [f"The project's instructions, from {name}\n{text}" for text, name in texts.items() if text]
     return {
         "athlete": "\n".join(filter(None, role)),
-        "project": "\n\n".join(project),
+        "project": project_instructions(context, files),
         "skills": kit.skills,
         "briefing": kit.briefing,
     }

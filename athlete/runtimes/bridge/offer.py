@@ -51,7 +51,7 @@ async def tools(context: Context) -> dict[str, list[type[Tool]]]:
         try:
             return await group.connect() if group.connect else group.ready() or ()
         except ToolError as error:
-            problems.append(f"{group.name}: {context.secrets.mask(str(error).partition('Hint:')[0].strip())}")
+            problems.append(f"{group.name}: {context.secrets.mask(error.problem)}")
             return ()
 
     offered = groups(context)

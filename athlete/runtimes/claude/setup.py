@@ -14,7 +14,7 @@ from athlete.runtimes.bridge import program
 from athlete.runtimes.bridge.program import Failure
 from athlete.tools.toolbox import Toolbox
 
-INSTALL = "pip install 'athlete[claude]'"
+INSTALL = "pip install '.[claude]', in athlete's source folder"
 _OWN_LOGIN = r"ANTHROPIC_\w+|CLAUDE_CONFIG_DIR|CLAUDE_CODE_OAUTH_TOKEN"
 _OFF = (
     "NONESSENTIAL_TRAFFIC",

@@ -15,7 +15,7 @@ from athlete.runtimes.bridge import program
 from athlete.runtimes.bridge.program import Failure, Json
 from athlete.tools.toolbox import Toolbox
 
-INSTALL = "pip install 'athlete[codex]'"
+INSTALL = "pip install '.[codex]', in athlete's source folder"
 _KEY = "ATHLETE_CODEX_KEY"
 _SETTINGS: Json = {
     "features.default_mode_request_user_input": True,

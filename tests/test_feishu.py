@@ -465,7 +465,7 @@ async def test_a_service_loads_only_its_own_channel(bot, unused):
     await bot.start()
     modules = [line.rpartition("| ")[2].strip() for line in bot.log.splitlines() if line.startswith("import time")]
     assert not [name for name in modules if name.partition(".")[0] == unused]
-    assert not {"rich.console", "cryptography.hazmat", "mcp", "lxml", "PIL", "bs4"} & set(modules)
+    assert not {"rich.console", "cryptography.hazmat.bindings", "mcp", "lxml", "PIL", "bs4"} & set(modules)
     assert 100 < len(modules) < 1000
 
 

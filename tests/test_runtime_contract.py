@@ -42,7 +42,8 @@ async def test_the_contract(bot, tools, runtime, marker):
     (bot.project / "AGENTS.md").write_text("Always be brief.")
     await bot.start()
     scenes = [boundary, stop, kill, *([] if runtime == "native" else [finished_before_a_crash])]
-    for scene in (*scenes, files_and_progress, pictures, questions, approvals, steering, late_text, refusals, commands):
+    scenes += [files_and_progress, pictures, questions, approvals, steering, late_text, refusals, commands, edges]
+    for scene in scenes:
         bot.telegram.bubbles.clear()
         await scene(bot, tools, runtime, marker)
 
@@ -153,8 +154,14 @@ async def finished_before_a_crash(bot, tools, *_):
 
         bot.model.script(use(tools.shell("echo ran >> done.txt")), freeze)
         bot.say("do it")
-        await frozen.wait()
-        [program], logs = programs(bot.process), await until(lambda: list(bot.state.rglob("*.jsonl")))
+        await until(frozen.is_set)
+        # Codex may have another process up, which only reads for the archive.
+        [program] = [
+            each
+            for each in programs(bot.process)
+            if re.search(r"claude |permissions\.athlete", " ".join(each.cmdline()))
+        ]
+        logs = await until(lambda: list(bot.state.rglob("*.jsonl")))
         await asyncio.to_thread(kill_when_logged)
         await gone([program])
 
@@ -265,3 +272,24 @@ async def commands(bot, tools, runtime, _):
     await bot.ping()
     assert "The notes." in bot.model.last.said() and "Let me look." not in bot.model.last.said("assistant")
     assert "Always be brief." in bot.model.last.said("system")
+
+
+async def edges(bot, tools, *_):
+    """Memory, routines and the board, through the runtime's own way of calling athlete's tools."""
+    calls = [
+        tools.host("memory_add", fact="Likes teal"),
+        tools.host("goal_create", objective="Paint"),
+        tools.host("task_create", goal=1, text="Mix the paint"),
+        tools.host("task_update", id=7, action="claim"),
+        tools.host("routine_add", prompt="ping-routine", kind="task", at="2999-01-01T09:00"),
+    ]
+    finish = tools.host("task_update", id=1, action="complete", text="It is mixed.")
+    bot.model.script(*map(use, calls), "Set up.", use(finish), "Over.")
+    bot.say("set it up")
+    await bot.shown("lead completed task 1. It is mixed.")
+    await bot.shown("Gap:")
+    assert any("You have no task 7" in result for request in bot.model.requests for result in request.results)
+    bot.say("/routines run 1")
+    await bot.shown("pong-routine")
+    assert "Likes teal" in str(bot.model.last.messages)
+    await until(lambda: any("set it up" in file.read_text() for file in bot.state.glob("archive/*/*/*/*.ndjson")))

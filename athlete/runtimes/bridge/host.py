@@ -58,6 +58,7 @@ class Host:
         self.calls = Calls(kit, self.session, self.save_session)
         self.model = kit.context.turn.model or kit.context.settings.model
         self.requests = 0
+        self.given: list[Input] = []
         self.earlier = Found()
         """What reached the program before a restart."""
         self._records = records
@@ -69,6 +70,11 @@ class Host:
         self._tools: dict[str, tuple[str, float]] = {}
         self._tokens = 0
         self._waiting_since = time.monotonic()
+
+    @property
+    def heard(self) -> bool:
+        """Whether the program has shown any sign of working on the turn."""
+        return bool(self.requests or self._tools or self._streaming or self._held)
 
     def save_session(self) -> None:
         self._records.save_session(self.session)
@@ -104,6 +110,7 @@ class Host:
         sent = f"{moment.astimezone(self.context.settings.timezone):%a %Y-%m-%d %H:%M %z}"
         texts = [*notes, *(item.text for item in items if item.text.strip())] or ["(An empty message)"]
         message = Message(str(uuid.uuid4()), texts, [image for item in items for image in item.images], sent)
+        self.given += items
         self.record.sent[message.id] = [item.id for item in items]
         self._records.save_turn(self.context.turn.id, self.record)
         return message

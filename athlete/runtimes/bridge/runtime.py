@@ -61,21 +61,32 @@ class Bridge(ABC):
         records = self.records(turn.session)
         async with self._toolbox.open(turn, listener, []) as kit:
             offer.guard_settings(kit.context.boundary)
-            host = Host(kit, records, self.title)
-            try:
-                host.check_limits()
-                if host.record.sent:
-                    host.earlier = await self._find(host.session.thread, host.record)
-                found = await self._play(host)
-            except Failure as failure:
-                found = Found()
-                if host.record.sent:  # it may have finished before it died
-                    with contextlib.suppress(Failure):
-                        found = await self._find(host.session.thread, host.record)
-                found = replace(found, end=found.end or End(failure.outcome, detail=str(failure)))
+            found = await self._attempt(host := Host(kit, records, self.title))
+            if (
+                found.end
+                and found.end.outcome == "runtime_failed"
+                and host.given
+                and not (found.messages or host.heard)
+            ):
+                for item in host.given:  # it had died while idle, and nothing reached it
+                    turn.inputs.put(item)
+                found = await self._attempt(host := Host(kit, records, self.title))
             if found.messages:
                 host.made_history()
         return self._ended(turn, host.record, found)
+
+    async def _attempt(self, host: Host) -> Found:
+        try:
+            host.check_limits()
+            if host.record.sent:
+                host.earlier = await self._find(host.session.thread, host.record)
+            return await self._play(host)
+        except Failure as failure:
+            found = Found()
+            if host.record.sent:  # it may have finished before it died
+                with contextlib.suppress(Failure):
+                    found = await self._find(host.session.thread, host.record)
+            return replace(found, end=found.end or End(failure.outcome, detail=str(failure)))
 
     async def read_back(self, turn: TurnRequest) -> End | None:
         records = self.records(turn.session)

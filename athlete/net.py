@@ -6,6 +6,7 @@ import functools
 import ipaddress
 import ssl
 import urllib.request
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,6 +15,7 @@ import socksio
 
 from athlete.errors import SetupError
 
+MAX_IDLE = 32
 FAILURES = (httpx.HTTPError, socksio.SOCKSError)
 """httpx lets the latter through when a SOCKS proxy hangs up."""
 _BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError, socksio.SOCKSError)
@@ -21,7 +23,44 @@ _BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, 
 
 def client_options(url: str, proxy: str | None = None) -> dict[str, Any]:
     """Arguments for an `httpx.AsyncClient` that talks only to the host of `url`."""
-    return {"proxy": proxy_for(url, proxy), "trust_env": False, "verify": certificates()}
+    return {"transport": _Lines(proxy_for(url, proxy)), "trust_env": False}
+
+
+class _Lines(httpx.AsyncBaseTransport):
+    """Gives each request a pool of its own. httpcore's time for a request grows with the square of a pool's size."""
+
+    def __init__(self, proxy: str | None) -> None:
+        limits = httpx.Limits(keepalive_expiry=30)
+        self._new = functools.partial(httpx.AsyncHTTPTransport, verify=certificates(), proxy=proxy, limits=limits)
+        self._idle: list[httpx.AsyncHTTPTransport] = []
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        line = self._idle.pop() if self._idle else self._new()
+        response = await line.handle_async_request(request)  # a failure closes its connection
+        response.stream = _Body(response.stream, functools.partial(self._give_back, line))
+        return response
+
+    async def _give_back(self, line: httpx.AsyncHTTPTransport) -> None:
+        self._idle.append(line)
+        if len(self._idle) > MAX_IDLE:
+            await self._idle.pop(0).aclose()
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+
+class _Body(httpx.AsyncByteStream):
+    def __init__(self, stream: Any, on_close: Callable[[], Awaitable[None]]) -> None:
+        self._stream: httpx.AsyncByteStream = stream
+        self._on_close = on_close
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return aiter(self._stream)
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+        await self._on_close()
 
 
 def proxy_for(url: str, chosen: str | None = None) -> str | None:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
+import os
+import sqlite3
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
@@ -14,7 +17,6 @@ from athlete.gateway.lock import session_lock
 from athlete.masking import Secrets
 from athlete.runtimes.contract import Runtime
 from athlete.store import Database, StateFolder
-from athlete.tools import disk
 
 log = logging.getLogger(__name__)
 
@@ -86,15 +88,25 @@ class Archive:
         return added
 
     async def _write(self, session: str, day: str) -> None:
-        lines = self.db.value(
-            "SELECT group_concat(json_object('id', key, 'at', strftime('%Y-%m-%dT%H:%M:%SZ', at, 'unixepoch'), "
-            "'role', role, 'text', text), char(10)) "
-            "FROM (SELECT * FROM archive WHERE session = ? AND day = ? ORDER BY id)",
-            *(session, day),
+        await asyncio.to_thread(self._write_file, session, day)
+        self.db.run("UPDATE archive SET written = 1 WHERE session = ? AND day = ? AND NOT written", session, day)
+
+    def _write_file(self, session: str, day: str) -> None:
+        """On a connection of its own, so that a long day holds up no chat and is never all in memory."""
+        sql = (
+            "SELECT json_object('id', key, 'at', strftime('%Y-%m-%dT%H:%M:%SZ', at, 'unixepoch'), 'role', role, "
+            "'text', text) FROM archive WHERE session = ? AND day = ? ORDER BY id"
         )
         path = self.state.archive.joinpath(*day.split("-"), f"{session}.ndjson")
-        await asyncio.to_thread(disk.write, path, f"{lines}\n".encode())
-        self.db.run("UPDATE archive SET written = 1 WHERE session = ? AND day = ? AND NOT written", session, day)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(".new")
+        with contextlib.closing(sqlite3.connect(self.state.database)) as reader, draft.open("wb") as file:
+            rows = reader.execute(sql, (session, day))
+            while batch := rows.fetchmany(500):
+                file.write("".join(f"{line}\n" for (line,) in batch).encode())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
 
     def search(self, person: str, wanted: str) -> list[str]:
         """The latest messages with all of the words, or if there are none, with any."""

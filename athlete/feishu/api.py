@@ -33,7 +33,6 @@ class Api:
         self._client = httpx.AsyncClient(
             base_url=base_url,
             timeout=httpx.Timeout(15, connect=10, write=120),
-            limits=httpx.Limits(max_connections=100, keepalive_expiry=30),
             **net.client_options(base_url),
         )
         self._token = ""

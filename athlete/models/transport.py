@@ -25,7 +25,6 @@ class Transport:
         self._client = httpx.AsyncClient(
             headers={"Content-Type": "application/json", "Accept": "text/event-stream"},
             timeout=httpx.Timeout(None, connect=15),
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=60),
             **net.client_options(origin),
         )
 

@@ -6,7 +6,6 @@ import contextlib
 from collections.abc import Iterator
 from datetime import timedelta
 
-import httpx
 from telegram import Bot, error
 from telegram.request import HTTPXRequest
 
@@ -20,25 +19,17 @@ REJECTED = (
 )
 
 
-def connect(settings: Settings) -> tuple[Bot, list[HTTPXRequest]]:
-    """The bot, and its two connection pools: one for polling and one for all else."""
+def connect(settings: Settings) -> tuple[Bot, HTTPXRequest]:
     assert settings.telegram_token
     origin = settings.telegram_api_base_url.removesuffix("/bot")
     proxy = settings.telegram_proxy_url and settings.telegram_proxy_url.get_secret_value()
     options = net.client_options(origin, proxy or None)
     calls = HTTPXRequest(
-        connect_timeout=10,
-        read_timeout=15,
-        write_timeout=15,
-        pool_timeout=10,
-        media_write_timeout=120,
-        httpx_kwargs=options
-        | {"limits": httpx.Limits(max_connections=256, max_keepalive_connections=20, keepalive_expiry=30)},
+        connect_timeout=10, read_timeout=15, write_timeout=15, media_write_timeout=120, httpx_kwargs=options
     )
-    polls = HTTPXRequest(connection_pool_size=1, connect_timeout=10, httpx_kwargs=options)
     token = settings.telegram_token.get_secret_value()
-    bot = Bot(token, f"{origin}/bot", f"{origin}/file/bot", request=calls, get_updates_request=polls)
-    return bot, [calls, polls]
+    bot = Bot(token, f"{origin}/bot", f"{origin}/file/bot", request=calls, get_updates_request=calls)
+    return bot, calls
 
 
 @contextlib.contextmanager

@@ -41,7 +41,7 @@ class TelegramChannel:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._bot, self._pools = api.connect(settings)
+        self._bot, self._connections = api.connect(settings)
         self._limit = settings.telegram_message_chunk_chars
         self.connection = Connection()
         self.policy = Policy(
@@ -149,8 +149,7 @@ class TelegramChannel:
             return await self._bot.do_api_request(method, parameters)
 
     async def close(self) -> None:
-        for pool in self._pools:
-            await pool.shutdown()
+        await self._connections.shutdown()
 
 
 def _where(chat: str, thread: str) -> dict[str, Any]:

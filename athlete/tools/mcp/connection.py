@@ -171,7 +171,8 @@ class Connection:
         server = self._server
         if server.url:
             timeout = httpx2.Timeout(None, connect=15)
-            http = httpx2.AsyncClient(headers=server.headers, timeout=timeout, **net.client_options(server.url))
+            route: dict[str, Any] = {"proxy": net.proxy_for(server.url), "verify": net.certificates()}
+            http = httpx2.AsyncClient(headers=server.headers, timeout=timeout, trust_env=False, **route)
             return streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
 
         def prepare() -> launch.Launch:

@@ -63,12 +63,12 @@ class Presence:
                 task.cancel()
 
     async def _react(self) -> None:
-        await asyncio.sleep(HEAD_START)
+        await _lull()
         while self._unacknowledged:
             await self._try(self._chat.channel.acknowledge, self._unacknowledged.popleft())
 
     async def _type(self, turn: Turn) -> None:
-        await asyncio.sleep(HEAD_START)
+        await _lull()
         while True:
             await self._try(self._chat.channel.show_typing, self._chat.peer.chat, turn.thread)
             await asyncio.sleep(self._chat.channel.policy.typing_seconds)
@@ -95,3 +95,12 @@ class Presence:
                 self._quiet_until = time.monotonic() + error.after
             return error
         return None
+
+
+async def _lull() -> None:
+    """When many chats write at once, wait up to a second for the loop to be done with their requests."""
+    for _ in range(round(1 / HEAD_START)):
+        used = time.thread_time()
+        await asyncio.sleep(HEAD_START)
+        if time.thread_time() - used < HEAD_START / 2:
+            return

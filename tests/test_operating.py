@@ -37,7 +37,7 @@ async def test_a_first_run_asks_checks_pairs_and_carries_on(bot):
         await until(lambda: bot.telegram.settled)
         bot.say(code.lower())
         await bot.ping()
-        assert not any(secret.encode() in screen.raw for secret in (API_KEY, TOKEN, "sk-wrong"))
+        assert not any(secret.encode() in screen.raw for secret in (API_KEY, TOKEN, "sk-wrong", "Warning"))
         assert all(said.encode() in screen.raw for said in ("refused the key", "must look like", "Telegram rejected"))
     assert bot.texts()[0].startswith("Paired") and not bot.texts(STRANGER) and code.lower() not in bot.model.last.said()
     assert f"USER_IDS='{OWNER}'" in (bot.state / ".env").read_text()

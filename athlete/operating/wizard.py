@@ -59,6 +59,7 @@ class Wizard:
             return
         load.load_settings(self._project)  # what is there already must be valid
         logging.getLogger().addHandler(logging.NullHandler())  # failures are shown here instead, masked
+        logging.captureWarnings(True)
         typer.echo(f"Setting up athlete in {self._project}. Ctrl-C quits, and keeps what has been checked.")
         if needs_model:
             self._model()

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 OVERLAP_MS = 300_000  # events can arrive out of order, so the history is read from a little earlier
 HOLD_SECONDS = 1.5  # a live event waits this long for the older ones, which still acknowledges it within 3 s
 ATTEMPTS = 8
-_MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError, sdk.UnmarshalException)
+MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError, sdk.UnmarshalException)
 
 
 class Receiver:
@@ -50,7 +50,7 @@ class Receiver:
             if event["header"]["event_type"] != "im.message.receive_v1":
                 return
             message = inbound.from_event(sdk.P2ImMessageReceiveV1Data(event["event"]))
-        except _MALFORMED as problem:
+        except MALFORMED as problem:
             log.warning("feishu: skipped an event that is malformed: %r", problem)
             return
         if not message:
@@ -116,6 +116,6 @@ class Receiver:
 def _parsed(item: sdk.Message) -> Inbound | None:
     try:
         return inbound.from_history(item)
-    except _MALFORMED as problem:
+    except MALFORMED as problem:
         log.warning("feishu: skipped a message that is malformed: %r", problem)
         return None

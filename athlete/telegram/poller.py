@@ -24,6 +24,7 @@ GRACE_SECONDS = 10  # beyond the poll's own timeout, before it counts as hung
 LONGEST_BACKOFF = 30
 OFFSET_LIFE = 24 * 3600  # updates expire by then, and after a quiet week their ids start anywhere
 PROBLEM_LIFE = 3600  # how long /status mentions a failure that has passed
+MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
 class Poller:
@@ -95,7 +96,7 @@ class Poller:
             try:
                 if message := inbound.parse(update, self._bot_id):
                     messages.append(message)
-            except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as problem:
+            except MALFORMED as problem:
                 log.warning("skipped update %s, which is malformed: %r", update.get("update_id"), problem)
         return messages
 

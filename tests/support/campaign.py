@@ -135,11 +135,15 @@ class Campaign:
                 endings[int(key)] = outcome
         wrong = Counter(dict.fromkeys(("no outcome", "out of order", "wrong chat", "unmarked repeats"), 0))
         seen = Counter(faults=self.faults)
+        replies = set(map(int, re.findall(r"ping-(\d+)", str(db.execute("SELECT reply FROM gates").fetchall()))))
         for (platform, user), sent in self.sent.items():
             texts = [bubble.text for bubble in platform.bubbles if bubble.chat == user]
             answers = self._answers(texts, platform is self.bot.telegram, wrong, seen)
             answered = {key for keys in answers for key in keys}
-            wrong["out of order"] += sum(max(one) > min(other) for one, other in itertools.pairwise(answers))
+            # A reply to a question joins the task that asked, ahead of anything that waits for a new session.
+            tasks = [keys - replies for keys in answers if keys - replies]
+            wrong["out of order"] += sum(max(one) > min(other) for one, other in itertools.pairwise(tasks))
+            seen["replies that went ahead"] += sum(max(one) > min(other) for one, other in itertools.pairwise(answers))
             wrong["wrong chat"] += len(answered - set(sent))
             stops = sum(reply in text for text in texts for reply in STOP_REPLIES)
             wrong["no outcome"] += max(sent.count(None) - stops, 0)

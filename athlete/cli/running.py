@@ -51,6 +51,7 @@ async def attend(
         Service(settings, settings.secrets(), project.state, project.db, channel, agent.runtime, observe, agent.edges)
     )
     gc.freeze()  # what was loaded so far stays, so collections need not walk it
+    gc.enable()
     await gateway.run()
 
 

@@ -42,7 +42,8 @@ async def test_office_files_are_read_whatever_their_name(bot):
         "[Sheet Other: C3:C4, as CSV]\noffset\n#DIV/0!\n[Sheet Blank: empty]",
         "[Sheets: 旧]\n[Sheet 旧: A1:B1, as CSV]\n2026-03-01,13800138000",
         "[Slide 1 of 1]\nPlan\n|  | Q3 |\n[Notes] Speak slowly",
-        "名称\t数量\n北京的苹果和上海的香蕉\t3",
+        "名称\t数量\n北京的苹果和上海的香蕉\t3\n"
+        "[Not valid UTF-8, so read as gb18030. If it is garbled, convert a copy with iconv.]",
     ]
 
 
@@ -136,8 +137,10 @@ def test_a_file_of_many_blocks_loses_no_line(tmp_path, encoding, line_end):
         ("a,b,1\n" * 50_000 + "张·伟,北京\n", "gbk"),
         ("имя,город\nИван,Москва\n", "cp1251"),
         ("名前,住所\n田中,東京都です\n", "cp932"),
+        ("이름,금액\n홍길동,5\n", "cp949"),
+        ("imię;miasto\nŁukasz Żółkiewski;Łódź\nMałgorzata Wiśniewska;Białystok\n", "cp1250"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_code_pages_as_windows_saves_them(text, encoding):
     assert decode(text.encode(encoding))[0] == text
@@ -145,6 +148,7 @@ def test_code_pages_as_windows_saves_them(text, encoding):
 
 def test_an_edit_does_not_garble_a_damaged_file_further():
     file = text_files.TextFile.parse("a.txt", "Größe café\n".encode() * 20 + b"\xff")
+    assert file.text.startswith("Größe café\n")
     with pytest.raises(ToolError, match="damaged bytes"):
         file.saved_as(file.text + "schön")
 

@@ -25,7 +25,9 @@ async def test_text_reads_the_same_however_it_was_saved_and_an_edit_keeps_its_fo
     for encoding in encodings:
         (bot.project / f"{encoding}.csv").write_bytes(TABLE.encode(encoding))
     await bot.start()
-    assert set(await bot.try_calls(*(read(f"{name}.csv") for name in encodings))) == {TABLE.replace("\r", "").strip()}
+    *certain, guessed = await bot.try_calls(*(read(f"{name}.csv") for name in encodings))
+    assert set(certain) == {text := TABLE.replace("\r", "").strip()}
+    assert guessed.startswith(f"{text}\n[Not valid UTF-8, so read as gb18030.")
     [found] = await bot.try_calls(search("联系$"))
     assert found.count(":3: 李四") == 4
     await bot.try_calls(*(edit(f"{name}.csv", "付款\n李四", "付款\n王五,广州,\n李四") for name in encodings))

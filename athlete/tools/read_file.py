@@ -81,7 +81,7 @@ class ReadFile(Tool):
                 before, part.total = part.total, part.total + block.count("\n")
                 if part.total < first or room < 0:
                     continue
-                part.guess = part.guess if encoding.startswith(("utf", "gb18030")) else encoding
+                part.guess = part.guess if encoding.startswith("utf") else encoding
                 # Masked before it is cut, or the cut could leave half a secret.
                 for line in context.secrets.mask(block).split("\n")[:-1][max(first - 1 - before, 0) :]:
                     page = is_document and reading.SCANNED_LINE.fullmatch(line)

@@ -72,7 +72,7 @@ def status(
 
     def look(path: Path) -> tuple[dict[str, Any], str]:
         with opened(path) as project:
-            return status.of(project.db, project.state, project.settings)
+            return status.of(project.db, project.state, project.settings, project.words)
 
     here = folder(context, as_json)
     if not everyone:

@@ -26,13 +26,6 @@ PREFIX = "ATHLETE_"
 ENVIRONMENT = "the environment"
 MODEL_SETTINGS = ("base_url", "model")
 MAX_FILE_BYTES = 2**20
-_WANTED = {
-    "base_url": "the address of a model endpoint, such as https://api.deepseek.com/v1",
-    "model": "the name of a model that your endpoint serves",
-    "telegram_token": "the token that @BotFather gave you",
-    "feishu_app_id": "the App ID from the developer console",
-    "feishu_app_secret": "the App Secret from the developer console",
-}
 
 
 def user_config_folder() -> Path:
@@ -78,7 +71,8 @@ def load_settings(project: Path, required: Collection[str] = ()) -> tuple[Settin
     for path in (user_config_folder() / "mcp.json", file.with_name("mcp.json")):
         servers |= mcp.servers_in(_text(path), path, found.variables, warnings)
     problems = [
-        f"{variable(field)} is not set. Set it to {_WANTED[field]}, in the environment or in {file}."
+        f"{variable(field)} is not set. Set it to {Settings.model_fields[field].description}, "
+        f"in the environment or in {file}."
         for field in found.missing(required)
     ]
     try:

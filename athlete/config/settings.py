@@ -76,16 +76,18 @@ def _word(value: str) -> str:
 
 Word = BeforeValidator(_word)
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
+Key = Annotated[SecretStr, BeforeValidator(_header_safe)]
 Positive = Annotated[int, Field(gt=0)]
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
-    base_url: HttpUrl = ""
-    model: str = ""
+    # A setting that a command can require has a description, which completes "Set it to".
+    base_url: HttpUrl = Field("", description="the address of a model endpoint, such as https://api.deepseek.com/v1")
+    model: str = Field("", description="the name of a model that your endpoint serves")
     fallback_model: str = ""
-    api_key: Annotated[SecretStr, BeforeValidator(_header_safe)] | None = None
+    api_key: Key | None = None
     api: Annotated[Literal["chat", "responses", "anthropic"], Word] | None = None
     runtime: Annotated[Literal["native", "codex", "claude"], Word] = "native"
 
@@ -101,7 +103,7 @@ class Settings(BaseModel):
     model_timeout_seconds: Positive = 300
 
     transcription_base_url: HttpUrl = ""
-    transcription_api_key: Annotated[SecretStr, BeforeValidator(_header_safe)] | None = None
+    transcription_api_key: Key | None = None
     transcription_model: str = ""
     searxng_url: HttpUrl = ""
     web_allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_hosts)] = ()
@@ -113,7 +115,9 @@ class Settings(BaseModel):
     language: Annotated[Literal["en", "zh"], Word] | None = None
     timezone: ZoneInfo | None = None
 
-    telegram_token: Annotated[SecretStr, BeforeValidator(_bot_token)] | None = None
+    telegram_token: Annotated[SecretStr, BeforeValidator(_bot_token)] | None = Field(
+        None, description="the token that @BotFather gave you"
+    )
     telegram_allowed_user_ids: Annotated[tuple[str, ...], BeforeValidator(_numeric_ids)] = ()
     telegram_api_base_url: HttpUrl = "https://api.telegram.org"
     telegram_proxy_url: Annotated[SecretStr, BeforeValidator(_proxy_url)] | None = None
@@ -126,8 +130,10 @@ class Settings(BaseModel):
     telegram_delivery_base_delay_ms: Positive = 1000
     telegram_delivery_max_delay_ms: Positive = 30_000
 
-    feishu_app_id: Annotated[str, BeforeValidator(_header_safe)] | None = None
-    feishu_app_secret: Annotated[SecretStr, BeforeValidator(_header_safe)] | None = None
+    feishu_app_id: Annotated[str, BeforeValidator(_header_safe)] | None = Field(
+        None, description="the App ID from the developer console"
+    )
+    feishu_app_secret: Key | None = Field(None, description="the App Secret from the developer console")
     feishu_allowed_user_ids: Annotated[tuple[str, ...], BeforeValidator(_open_ids)] = ()
     feishu_api_base_url: HttpUrl = "https://open.feishu.cn"
 
@@ -140,26 +146,16 @@ class Settings(BaseModel):
             raise ValueError("must be an IANA time zone such as Asia/Shanghai or Europe/Berlin") from None
 
     def secrets(self) -> Secrets:
-        keys = [
-            secret.get_secret_value()
-            for secret in (self.api_key, self.transcription_api_key, self.telegram_token, self.feishu_app_secret)
-            if secret
-        ]
+        """Found by their types and names, so that a new setting cannot be forgotten here."""
+        keys = [secret for server in self.mcp_servers.values() for secret in server.secrets()]
+        for name, value in self:
+            text = value.get_secret_value() if isinstance(value, SecretStr) else value
+            if not name.endswith("_url"):
+                keys += [text] if isinstance(value, SecretStr) else []
+            elif text and (parts := urlsplit(text)).password:
+                keys += [f"{parts.username}:{parts.password}@", parts.password, unquote(parts.password)]
         if self.telegram_token:  # the part before the colon is the bot's public id
             keys.append(self.telegram_token.get_secret_value().partition(":")[2])
-        keys += [secret for server in self.mcp_servers.values() for secret in server.secrets()]
-        urls = [
-            self.base_url,
-            self.transcription_base_url,
-            self.searxng_url,
-            self.telegram_api_base_url,
-            self.feishu_api_base_url,
-        ]
-        if self.telegram_proxy_url:
-            urls.append(self.telegram_proxy_url.get_secret_value())
-        for parts in map(urlsplit, urls):
-            if parts.password:
-                keys += [f"{parts.username}:{parts.password}@", parts.password, unquote(parts.password)]
         return Secrets(keys)
 
 

@@ -15,6 +15,7 @@ from athlete.feishu.link import Link
 from athlete.feishu.receiver import Receiver
 from athlete.gateway.channel import (
     Attachment,
+    Channel,
     Connection,
     Envelope,
     Identity,
@@ -22,7 +23,6 @@ from athlete.gateway.channel import (
     Intake,
     NeedsOwner,
     Outbound,
-    Permanent,
     Piece,
     Policy,
     Reformat,
@@ -30,7 +30,9 @@ from athlete.gateway.channel import (
 )
 
 
-class FeishuChannel:
+class FeishuChannel(Channel):
+    """It has no sign for typing, and drafts would use up the monthly quota of calls."""
+
     name = "feishu"
 
     def __init__(self, settings: Settings) -> None:
@@ -91,12 +93,6 @@ class FeishuChannel:
 
     async def acknowledge(self, message: Inbound) -> None:
         await self._api.react(message.id, "OnIt")
-
-    async def show_typing(self, chat: str, thread: str) -> None:
-        """Feishu has no such sign."""
-
-    async def show_draft(self, chat: str, thread: str, draft: int, markdown: str) -> None:
-        raise Permanent("a streaming card would use up the monthly quota of calls")
 
     async def close(self) -> None:
         await self._api.close()

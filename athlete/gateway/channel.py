@@ -201,7 +201,7 @@ class Intake(Protocol):
 
 
 class Channel(Protocol):
-    """Its calls to the platform raise `ChannelError`."""
+    """Its calls to the platform raise `ChannelError`. The methods that have a body are optional."""
 
     name: str
     policy: Policy
@@ -215,6 +215,7 @@ class Channel(Protocol):
 
     async def complete(self, message: Inbound) -> Inbound:
         """The message with what it `refers_to` filled in."""
+        return message
 
     async def fetch(self, attachment: Attachment) -> bytes: ...
 
@@ -223,14 +224,19 @@ class Channel(Protocol):
 
     def simplify(self, piece: Piece) -> list[Piece]:
         """The same content in a plainer form, or nothing if there is none."""
+        return []
 
     async def send(self, envelope: Envelope, piece: Piece) -> int:
         """Returns the new message's position."""
 
-    async def acknowledge(self, message: Inbound) -> None: ...
+    async def acknowledge(self, message: Inbound) -> None:
+        return
 
-    async def show_typing(self, chat: str, thread: str) -> None: ...
+    async def show_typing(self, chat: str, thread: str) -> None:
+        return
 
-    async def show_draft(self, chat: str, thread: str, draft: int, markdown: str) -> None: ...
+    async def show_draft(self, chat: str, thread: str, draft: int, markdown: str) -> None:
+        raise Permanent("this channel shows no drafts")
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        return

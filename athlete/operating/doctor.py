@@ -17,7 +17,7 @@ from athlete.config.load import MODEL_SETTINGS, gather, variable
 from athlete.errors import SetupError
 from athlete.gateway.session_map import OWNER
 from athlete.operating import probes
-from athlete.operating.channels import CHANNELS, set_up
+from athlete.operating.channels import PLATFORMS, Platform, set_up
 from athlete.runtimes.choice import make_runtime, runtime_problem
 from athlete.store import Database, StateFolder
 from athlete.text import visible
@@ -58,7 +58,7 @@ async def _probe(settings: Settings, state: StateFolder, toolbox: Toolbox) -> bo
         checks |= {
             f"model {name}": _model(settings, name) for name in filter(None, (settings.model, settings.fallback_model))
         }
-    checks |= {name: _channel(settings, name) for name in set_up(settings.model_fields_set)}
+    checks |= {each.name: _channel(settings, each) for each in set_up(settings.model_fields_set)}
     checks |= {f"mcp {name}": _server(servers, name) for name in servers.configured}
     try:
         return all(await asyncio.gather(*(outcome(*each) for each in checks.items())))
@@ -78,10 +78,10 @@ async def _database(state: StateFolder) -> str:
 
 
 async def _proxy(settings: Settings) -> str:
-    own = settings.telegram_proxy_url and settings.telegram_proxy_url.get_secret_value()
     routes = {"HTTPS_PROXY": net.proxy_for(settings.base_url or "https://example.invalid")}
-    if own:
-        routes["ATHLETE_TELEGRAM_PROXY_URL"] = net.proxy_for("", own)
+    for platform in PLATFORMS.values():
+        if own := platform.proxy and getattr(settings, platform.proxy):
+            routes[variable(platform.proxy)] = net.proxy_for("", own.get_secret_value())
     for setting, parts in (used := {name: urlsplit(proxy) for name, proxy in routes.items() if proxy}).items():
         port = parts.port or {"http": 80, "https": 443}.get(parts.scheme, 1080)
         try:
@@ -106,12 +106,10 @@ async def _model(settings: Settings, name: str) -> str:
     return "it answers"
 
 
-async def _channel(settings: Settings, name: str) -> str:
-    if missing := [variable(field) for field in CHANNELS[name][1] if not getattr(settings, field)]:
-        raise SetupError(f"{missing[0]} is not set. Run athlete init.")
-    identity = await probes.try_channel(settings, name)
-    if not getattr(settings, field := f"{name}_allowed_user_ids"):
-        raise SetupError(f"{variable(field)} is empty, so nobody is admitted. Run athlete init.")
+async def _channel(settings: Settings, platform: Platform) -> str:
+    identity = await probes.try_channel(settings, platform)
+    if not getattr(settings, platform.allow_list):
+        raise SetupError(f"{variable(platform.allow_list)} is empty, so nobody is admitted. Run athlete init.")
     return f"connected as {identity.name}"
 
 

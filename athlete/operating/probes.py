@@ -9,13 +9,14 @@ import httpx
 
 from athlete import net
 from athlete.config import Settings
+from athlete.config.load import variable
 from athlete.errors import SetupError
 from athlete.gateway.channel import ChannelError, Identity
 from athlete.gateway.words import Words
 from athlete.models import failures
 from athlete.models.contract import Message, ModelError, Prompt
 from athlete.models.endpoint import Endpoint
-from athlete.operating.channels import CHANNELS
+from athlete.operating.channels import Platform
 
 SECONDS = 90
 _TOOL = {"name": "nothing", "description": "Never needed.", "parameters": {"type": "object", "properties": {}}}
@@ -64,14 +65,12 @@ def _explained(error: ModelError) -> SetupError:
     return SetupError(f"The model did not answer. Check ATHLETE_MODEL, ATHLETE_BASE_URL and ATHLETE_API. ({error})")
 
 
-async def try_channel(settings: Settings, name: str) -> Identity:
-    channel = CHANNELS[name][0](settings)
+async def try_channel(settings: Settings, platform: Platform) -> Identity:
+    channel = platform.open(settings)
     try:
         return await channel.identify()
     except ChannelError as error:
-        proxy = "ATHLETE_TELEGRAM_PROXY_URL" if name == "telegram" else "HTTPS_PROXY"
-        raise Unreachable(
-            f"It cannot be reached. Check {proxy} and ATHLETE_{name.upper()}_API_BASE_URL. ({error})"
-        ) from None
+        proxy = variable(platform.proxy) if platform.proxy else "HTTPS_PROXY"
+        raise Unreachable(f"It cannot be reached. Check {proxy} and {variable(platform.address)}. ({error})") from None
     finally:
         await channel.close()

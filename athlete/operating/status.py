@@ -12,7 +12,7 @@ from athlete.gateway.session_map import OWNER
 from athlete.gateway.words import Words
 from athlete.goals import text
 from athlete.goals.views import Views
-from athlete.operating.channels import CHANNELS
+from athlete.operating.channels import PLATFORMS
 from athlete.store import Database, StateFolder
 
 # Other people's requests are not shown.
@@ -25,10 +25,10 @@ _TASKS = (
 _DELIVERIES = "FROM peers CROSS JOIN deliveries ON peer = peers.id AND state = ?"
 
 
-def of(db: Database, state: StateFolder, settings: Settings) -> tuple[dict[str, Any], str]:
+def of(db: Database, state: StateFolder, settings: Settings, words: Words) -> tuple[dict[str, Any], str]:
     """As data, and as text."""
-    now, words = time.time(), Words(settings.language or "en")
-    services = {name: _service(state, name) for name in CHANNELS}
+    now = time.time()
+    services = {name: _service(state, name) for name in PLATFORMS}
     tasks = [dict(row) | {"at_gate": bool(row["at_gate"])} for row in db.rows(_TASKS, OWNER)]
     deliveries = {kind: db.value(f"SELECT count(*) {_DELIVERIES}", kind) for kind in ("waiting", "failed")}
     deliveries["last_failure"] = db.value(f"SELECT failure {_DELIVERIES} ORDER BY deliveries.id DESC", "failed")

@@ -83,7 +83,7 @@ def _require_saved_settings(project: Path) -> None:
         raise SetupError(
             f"A service does not see your shell's variables. Put {', '.join(unsaved)} in {load.settings_file(project)}."
         )
-    if not any(getattr(settings, f"{name}_allowed_user_ids") for name in set_up(settings.model_fields_set)):
+    if not any(getattr(settings, platform.allow_list) for platform in set_up(settings.model_fields_set)):
         raise SetupError("No channel is set up and paired. Run athlete init.")
 
 

@@ -17,7 +17,7 @@ from athlete.errors import SetupError
 from athlete.gateway.channel import Identity
 from athlete.gateway.lock import single_instance
 from athlete.operating import probes
-from athlete.operating.channels import CHANNELS, set_up
+from athlete.operating.channels import PLATFORMS, Platform, set_up
 from athlete.operating.pairing import LIFE_SECONDS, Pairing
 from athlete.store import Database, StateFolder
 from athlete.text import visible
@@ -37,11 +37,6 @@ PRESETS = {
     "Ollama, on this machine": "http://127.0.0.1:11434/v1",
     "llama.cpp, on this machine": "http://127.0.0.1:8080/v1",
 }
-_QUESTIONS = {
-    "telegram_token": "Bot token, from https://t.me/BotFather with /newbot (hidden)",
-    "feishu_app_id": "App ID, from the developer console (see docs/feishu.md)",
-    "feishu_app_secret": "App Secret (hidden)",
-}
 
 
 class Wizard:
@@ -52,10 +47,10 @@ class Wizard:
 
     def fill_in(self, channel: str) -> None:
         """`channel` is a name, `any`, `optional`, or empty for none."""
-        names = [channel] if channel in CHANNELS else set_up(self._values) if channel else []
+        platforms = [PLATFORMS[channel]] if channel in PLATFORMS else set_up(self._values) if channel else []
         needs_model = load.gather(self._project).missing(load.MODEL_SETTINGS)
-        is_paired = all({*CHANNELS[name][1], f"{name}_allowed_user_ids"} <= self._values.keys() for name in names)
-        if is_paired and not needs_model and (names or not channel):
+        is_paired = all({*each.credentials, each.allow_list} <= self._values.keys() for each in platforms)
+        if is_paired and not needs_model and (platforms or not channel):
             return
         load.load_settings(self._project)  # what is there already must be valid
         logging.getLogger().addHandler(logging.NullHandler())  # failures are shown here instead, masked
@@ -63,13 +58,13 @@ class Wizard:
         typer.echo(f"Setting up athlete in {self._project}. Ctrl-C quits, and keeps what has been checked.")
         if needs_model:
             self._model()
-        if channel and not names:
-            choices = [*CHANNELS, *(["none, just this terminal"] if channel == "optional" else [])]
-            names = [name for name in [_choose("Chat platform", choices)] if name in CHANNELS]
-        for name in names:
-            identity = self._channel(name)
-            if f"{name}_allowed_user_ids" not in self._values:
-                asyncio.run(self._pair(name, identity))
+        if channel and not platforms:
+            choices = [*PLATFORMS, *(["none, just this terminal"] if channel == "optional" else [])]
+            platforms = [PLATFORMS[name] for name in [_choose("Chat platform", choices)] if name in PLATFORMS]
+        for platform in platforms:
+            identity = self._channel(platform)
+            if platform.allow_list not in self._values:
+                asyncio.run(self._pair(platform, identity))
         if (file := load.settings_file(self._project)).exists():
             typer.echo(f"The settings are in {file}\n")
 
@@ -85,37 +80,33 @@ class Wizard:
                 self._take("base_url", PRESETS.get(choice, choice))
             if "api_key" not in self._values:
                 self._ask("api_key", "API key (hidden; none for a local server)", optional=True)
-            if (models := self._tried(probes.list_models(self._settings))) is not None:
+            with contextlib.suppress(SetupError):
+                models = self._run(probes.list_models(self._settings))
                 if "model" not in self._values:
                     self._take("model", _choose("Model", models, free=True))
                 typer.echo(f"Trying {self._settings.model}…")
-                with contextlib.suppress(SetupError):
-                    self._run(probes.try_model(self._settings, self._settings.model))
-                    typer.secho("The model answers.", fg="green")
-                    self._save()
-                    return
+                self._run(probes.try_model(self._settings, self._settings.model))
+                break
             self._offer_to_retype("base_url", "api_key", "model")
+        typer.secho("The model answers.", fg="green")
+        self._save()
 
-    def _channel(self, name: str) -> Identity:
+    def _channel(self, platform: Platform) -> Identity:
         while True:
-            for field in CHANNELS[name][1]:
+            for field, question in platform.credentials.items():
                 if field not in self._values | self._unsaved:
-                    self._ask(field, _QUESTIONS[field])
-            if name == "feishu" and "feishu_api_base_url" not in self._values and self._unsaved:
-                site = _choose("Site", ["https://open.feishu.cn", "https://open.larksuite.com"])
-                self._take("feishu_api_base_url", site)
+                    self._ask(field, question)
+            if platform.sites and platform.address not in self._values and self._unsaved:
+                self._take(platform.address, _choose("Site", list(platform.sites)))
             try:
-                identity = self._run(probes.try_channel(self._settings, name))
+                identity = self._run(probes.try_channel(self._settings, platform))
             except SetupError as error:
-                if name == "telegram" and isinstance(error, probes.Unreachable):
-                    self._ask(
-                        "telegram_proxy_url", "Proxy, such as http://127.0.0.1:7897 (none to retry)", optional=True
-                    )
+                if platform.proxy and isinstance(error, probes.Unreachable):
+                    self._ask(platform.proxy, "Proxy, such as http://127.0.0.1:7897 (none to retry)", optional=True)
                     continue
-                self._offer_to_retype(*CHANNELS[name][1])
-                self._unsaved = {
-                    field: value for field, value in self._unsaved.items() if field not in CHANNELS[name][1]
-                }
+                self._offer_to_retype(*platform.credentials)
+                for field in platform.credentials:
+                    self._unsaved.pop(field, None)
             else:
                 typer.secho(f"Connected as {identity.name}.", fg="green")
                 self._save()
@@ -129,10 +120,10 @@ class Wizard:
                 raise SetupError(f"{load.variable(field)} comes from the environment. Mend or unset it, and try again.")
             del self._values[field]
 
-    async def _pair(self, name: str, identity: Identity) -> None:
-        state, channel = StateFolder.create(self._project), CHANNELS[name][0](self._settings)
+    async def _pair(self, platform: Platform, identity: Identity) -> None:
+        state, channel = StateFolder.create(self._project), platform.open(self._settings)
         with (
-            single_instance(state.pid_file(name), f"athlete {name} serve"),
+            single_instance(state.pid_file(platform.name), f"athlete {platform.name} serve"),
             contextlib.closing(Database(state.database)) as db,
         ):
             pairing = Pairing(channel)
@@ -147,7 +138,7 @@ class Wizard:
             )
             try:
                 message = await pairing.wait()
-                self._take(f"{name}_allowed_user_ids", message.sender)
+                self._take(platform.allow_list, message.sender)
                 self._save()
                 await pairing.welcome(db, message)
             finally:
@@ -175,11 +166,6 @@ class Wizard:
         except SetupError as error:
             typer.secho(visible(self._settings.secrets().mask(" ".join(error.args))), fg="red")
             raise
-
-    def _tried(self, probe: Coroutine[Any, Any, T]) -> T | None:
-        with contextlib.suppress(SetupError):
-            return self._run(probe)
-        return None
 
     def _save(self) -> None:
         if self._unsaved:

@@ -13,6 +13,7 @@ from athlete.config import Settings
 from athlete.errors import SetupError
 from athlete.gateway.channel import (
     Attachment,
+    Channel,
     Connection,
     Envelope,
     Identity,
@@ -36,7 +37,7 @@ log = logging.getLogger(__name__)
 _NO_PREVIEW = {"link_preview_options": {"is_disabled": True}}  # a preview would fetch whatever address the model wrote
 
 
-class TelegramChannel:
+class TelegramChannel(Channel):
     name = "telegram"
 
     def __init__(self, settings: Settings) -> None:
@@ -85,9 +86,6 @@ class TelegramChannel:
             except error.InvalidToken:
                 raise SetupError(api.REJECTED) from None
         return Identity(f"@{name}", f"https://t.me/{name}?start=")
-
-    async def complete(self, message: Inbound) -> Inbound:
-        return message  # an update carries all that it quotes
 
     async def fetch(self, attachment: Attachment) -> bytes:
         with api.sorted_errors():

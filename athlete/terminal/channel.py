@@ -13,6 +13,7 @@ from pathlib import Path
 from athlete.config import Settings
 from athlete.gateway.channel import (
     Attachment,
+    Channel,
     Connection,
     Envelope,
     Identity,
@@ -30,7 +31,7 @@ MAX_FILE = 200 * 2**20
 FILE_MARK = "File: "
 
 
-class TerminalChannel:
+class TerminalChannel(Channel):
     """Each terminal is a chat of its own, and its user is the owner."""
 
     name = "terminal"
@@ -80,9 +81,6 @@ class TerminalChannel:
     async def identify(self) -> Identity:
         return Identity(self.name)
 
-    async def complete(self, message: Inbound) -> Inbound:
-        return message
-
     async def fetch(self, attachment: Attachment) -> bytes:
         if not self._attached:
             raise Permanent("the piped input went with the process that read it")
@@ -91,9 +89,6 @@ class TerminalChannel:
     def render(self, message: Outbound) -> list[Piece]:
         parts = [vars(part) for part in message.parts if part.text.strip()]
         return [{"parts": parts, "file": message.file and vars(message.file)}]
-
-    def simplify(self, piece: Piece) -> list[Piece]:
-        return []
 
     async def send(self, envelope: Envelope, piece: Piece) -> int:
         parts = [Part(envelope.preface)] * bool(envelope.preface) + [Part(**part) for part in piece["parts"]]
@@ -107,18 +102,6 @@ class TerminalChannel:
         folder = self._sent_files / f"{datetime.now():%Y%m%d-%H%M%S}-{Path(path).stem[:4]}"
         folder.mkdir(parents=True, exist_ok=True)
         return Path(shutil.copyfile(path, folder / name))
-
-    async def acknowledge(self, message: Inbound) -> None:
-        """The user has just seen it typed."""
-
-    async def show_typing(self, chat: str, thread: str) -> None:
-        """Only the interactive face shows that it is working."""
-
-    async def show_draft(self, chat: str, thread: str, draft: int, markdown: str) -> None:
-        raise Permanent("what has been printed cannot be taken back")
-
-    async def close(self) -> None:
-        """It holds nothing open."""
 
 
 def locale_language() -> str:

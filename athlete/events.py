@@ -261,14 +261,17 @@ Event = Progress | Gate | End
 
 
 class Listener(Protocol):
-    """Where a running turn sends its events."""
+    """Where a running turn sends its events. Between turns there is nobody to ask, which is the default."""
 
-    max_file_bytes: int
+    max_file_bytes: int = 0
 
     def show(self, event: Progress) -> None: ...
 
-    def tokens_today(self) -> int: ...
+    def tokens_today(self) -> int:
+        return 0
 
-    async def ask(self, gate: Gate) -> GateReply: ...
+    async def ask(self, gate: Gate) -> GateReply:
+        return GateReply("unseen")
 
-    async def send(self, file: File) -> FileResult: ...
+    async def send(self, file: File) -> FileResult:
+        return FileResult("refused", "no task is running")

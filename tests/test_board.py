@@ -111,7 +111,9 @@ class Replay(RuleBasedStateMachine):
             assert self.desk.projections() == before
 
     @rule(
-        who=WHO, links=st.dictionaries(st.sampled_from(["blocked_by", "blocks"]), st.lists(TASK, max_size=2)), task=TASK
+        who=WHO,
+        links=st.fixed_dictionaries({}, optional={"blocked_by": st.lists(TASK, max_size=2), "parent": TASK}),
+        task=TASK,
     )
     def add_or_link(self, who, links, task):
         self.attempt(who, "add_task", 1, "task", **links)

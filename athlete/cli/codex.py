@@ -9,9 +9,10 @@ from pathlib import Path
 from athlete.cli.agent import assemble
 from athlete.cli.project import Project, opened
 from athlete.errors import SetupError
-from athlete.events import File, FileResult, Gate, GateReply, Inputs, Notice, Progress, TurnRequest
+from athlete.events import Inputs, Listener, Notice, Progress, TurnRequest
 from athlete.gateway.lock import session_lock
 from athlete.gateway.session_map import OWNER
+from athlete.gateway.sessions import Sessions
 from athlete.gateway.words import Words
 from athlete.runtimes.bridge.program import Failure
 from athlete.runtimes.codex import handoff
@@ -20,20 +21,20 @@ from athlete.runtimes.codex.runtime import CodexRuntime
 
 def launch(folder: Path, arguments: list[str]) -> int:
     with opened(folder) as project:
-        words = Words(project.settings.language or "en")
         try:
-            return asyncio.run(_launch(project, arguments, _Terminal(words)))
+            return asyncio.run(_launch(project, arguments, _Terminal(project.words)))
         except Failure as failure:
             detail = project.settings.secrets().mask(str(failure))
             is_setup = failure.outcome in ("runtime_missing", "runtime_login")
-            raise SetupError(words(failure.outcome, detail=detail) if is_setup else detail) from None
+            raise SetupError(project.words(failure.outcome, detail=detail) if is_setup else detail) from None
 
 
 async def _launch(project: Project, arguments: list[str], terminal: _Terminal) -> int:
     agent = assemble(project)
     runtime = CodexRuntime(project.db, agent.toolbox)
     try:
-        turn = _current(project) if project.settings.runtime == "codex" else None
+        current = Sessions(project.db, OWNER).current() if project.settings.runtime == "codex" else None
+        turn = current and TurnRequest(0, current.session, OWNER, Inputs(), current.model, current.peer)
         takes_thread = handoff.place_of_thread(arguments) is not None
         if not (turn and (takes_thread or "resume" in arguments)):  # the thread that the user picks may be the chat's
             if takes_thread:
@@ -46,20 +47,8 @@ async def _launch(project: Project, arguments: list[str], terminal: _Terminal) -
         await agent.close()
 
 
-def _current(project: Project) -> TurnRequest | None:
-    """The session of the owner's chat that was written in last. A terminal's counts only if there is no other."""
-    row = project.db.row(
-        "SELECT peers.id, session, model FROM peers JOIN sessions ON sessions.id = session WHERE person = ? "
-        "ORDER BY channel = 'terminal', max(created_at, coalesce(used_at, 0)) DESC LIMIT 1",
-        OWNER,
-    )
-    return TurnRequest(0, row["session"], OWNER, Inputs(), row["model"], row["id"]) if row else None
-
-
-class _Terminal:
+class _Terminal(Listener):
     """Hears what happens before the CLI has the screen."""
-
-    max_file_bytes = 0
 
     def __init__(self, words: Words) -> None:
         self._words = words
@@ -67,12 +56,3 @@ class _Terminal:
     def show(self, event: Progress) -> None:
         if isinstance(event, Notice):
             print(f"athlete: {self._words(event.name, **event.values)}", file=sys.stderr)
-
-    def tokens_today(self) -> int:
-        return 0
-
-    async def ask(self, gate: Gate) -> GateReply:
-        return GateReply("unseen")
-
-    async def send(self, file: File) -> FileResult:
-        return FileResult("refused", "no task is running")

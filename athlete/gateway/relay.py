@@ -15,6 +15,7 @@ from athlete.events import (
     FileResult,
     Gate,
     GateReply,
+    Listener,
     Notice,
     Progress,
     Spent,
@@ -38,7 +39,7 @@ UPLOAD_PATIENCE = 120
 _SHOWN = {"events": ("tool", "progress"), "brief": ("progress",), "off": ()}
 
 
-class Bookkeeper:
+class Bookkeeper(Listener):
     """For work between turns, which uses the model but has nothing to show."""
 
     def __init__(self, chat: Chat, session: str) -> None:
@@ -52,12 +53,6 @@ class Bookkeeper:
 
     def tokens_today(self) -> int:
         return self._chat.meter.today(self._chat.service.settings.timezone)
-
-    async def ask(self, gate: Gate) -> GateReply:
-        return GateReply("unseen")
-
-    async def send(self, file: File) -> FileResult:
-        return FileResult("refused", "no task is running")
 
 
 class Relay(Bookkeeper):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from typing import NamedTuple
 
 from athlete.store import Database
 from athlete.text import one_line, visible
@@ -23,6 +24,12 @@ class Listed:
     @property
     def title(self) -> str:
         return visible(one_line(self.first_request, 50))
+
+
+class Current(NamedTuple):
+    peer: str
+    session: str
+    model: str
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,15 @@ class Sessions:
         else:
             found = self.recent(2, name.lower())
         return found[0] if len(found) == 1 else None
+
+    def current(self) -> Current | None:
+        """Of the chat that was written in last. A terminal's counts only if there is no other."""
+        row = self.db.row(
+            "SELECT peers.id, session, model FROM peers JOIN sessions ON sessions.id = session WHERE person = ? "
+            "ORDER BY heard_at IS NULL, max(created_at, coalesce(used_at, 0)) DESC LIMIT 1",
+            self.person,
+        )
+        return Current(*row) if row else None
 
     def chats_in(self, session: str, channel: str) -> list[str]:
         """A channel's chats that are in the session or have a task open in it, the latter first."""

@@ -146,5 +146,5 @@ class Ledger:
 
 def links_in(task: int, said: Json) -> list[tuple[int, int]]:
     """Pairs of a task and its blocker. A parent waits for its children."""
-    waiting = [*said.get("blocks", ()), *([said["parent"]] if "parent" in said else ())]
-    return [(task, blocker) for blocker in said.get("blocked_by", ())] + [(other, task) for other in waiting]
+    links = [(task, blocker) for blocker in said.get("blocked_by", ())]
+    return [*links, (said["parent"], task)] if "parent" in said else links

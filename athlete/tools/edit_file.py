@@ -10,11 +10,8 @@ from athlete.tools.text_files import MAX_BYTES, TextFile
 from athlete.tools.write_file import FileChange
 
 
-class EditFile(FileChange):
-    """Replace exact text in a file, keeping its encoding and line ends. Read the file first. old_string must
-    occur once, whitespace included, unless replace_all is true."""
-
-    name = "edit_file"
+class Replacing(FileChange):
+    """What the tools that replace text in a file share."""
 
     old_string: str = Field(min_length=1)
     new_string: str
@@ -22,9 +19,23 @@ class EditFile(FileChange):
 
     async def run(self, context: Context) -> Result:
         refuse_marker(self.old_string + "\n" + self.new_string)
-        return Result(await in_thread(lambda _: self._edit(context)))
+        count = await self.replace(context)
+        return Result(f"Replaced {count} occurrence{'s' * (count > 1)} in {self.path}.")
 
-    def _edit(self, context: Context) -> str:
+    async def replace(self, context: Context) -> int:
+        raise NotImplementedError
+
+
+class EditFile(Replacing):
+    """Replace exact text in a file, keeping its encoding and line ends. Read the file first. old_string must
+    occur once, whitespace included, unless replace_all is true."""
+
+    name = "edit_file"
+
+    async def replace(self, context: Context) -> int:
+        return await in_thread(lambda _: self._edit(context))
+
+    def _edit(self, context: Context) -> int:
         path = context.boundary.writable(self.path)
         file = TextFile.parse(self.path, disk.read(path, MAX_BYTES))
         old, new = self.old_string, file.with_line_ends(self.new_string)
@@ -40,4 +51,4 @@ class EditFile(FileChange):
             hint = "Include more of the surrounding lines, or set replace_all."
             raise ToolError("MANY_MATCHES", f"old_string occurs {count} times in {self.path}.", hint)
         disk.write(path, file.saved_as(file.text.replace(old, new)))
-        return f"Replaced {count} occurrence{'s' * (count > 1)} in {self.path}."
+        return count

@@ -6,11 +6,11 @@ import asyncio
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
-from athlete.host import in_thread
 from athlete.text import well_formed
 from athlete.tools import disk
 from athlete.tools.base import Context, Result, refuse_marker
 from athlete.tools.documents import reading
+from athlete.tools.edit_file import Replacing
 from athlete.tools.errors import ToolError
 from athlete.tools.write_file import FileChange
 
@@ -19,10 +19,6 @@ class DocumentChange(FileChange):
     def require(self, suffix: str) -> None:
         if not self.path.lower().endswith(suffix):
             raise ToolError("BAD_PATH", f"{self.path} does not end in {suffix}.", "Give it that ending.")
-
-    async def save(self, context: Context, content: bytes) -> None:
-        path = context.boundary.writable(self.path)
-        await in_thread(lambda _: disk.write(path, content))
 
 
 class WriteDocx(DocumentChange):
@@ -39,23 +35,18 @@ class WriteDocx(DocumentChange):
         return Result(f"Wrote {self.path}.")
 
 
-class EditDocx(DocumentChange):
+class EditDocx(Replacing):
     """Replace exact text in a Word file, in its tables, headers and notes too, keeping the formatting. old_string
     must lie within one paragraph, and occur once unless replace_all is true. Copy a received file first."""
 
     name = "edit_docx"
 
-    old_string: str = Field(min_length=1)
-    new_string: str
-    replace_all: bool = False
-
-    async def run(self, context: Context) -> Result:
-        refuse_marker(self.old_string + "\n" + self.new_string)
+    async def replace(self, context: Context) -> int:
         data = await asyncio.to_thread(disk.read, context.boundary.writable(self.path), reading.MAX_BYTES)
         change = self.old_string, well_formed(self.new_string), self.replace_all
         content, count = await reading.convert(self.path, "word_edit:replaced", data, *change)
         await self.save(context, content)
-        return Result(f"Replaced {count} occurrence{'s' * (count > 1)} in {self.path}.")
+        return int(count)
 
 
 class Sheet(BaseModel):

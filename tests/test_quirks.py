@@ -5,6 +5,7 @@ import json
 import pytest
 
 from athlete.models import failures
+from athlete.models.assembly import Assembly
 from athlete.models.endpoint import api_of
 from tests.support.model_server import Raw, Refusal, Reply, delta, echo, read, shell, todo, use
 
@@ -13,6 +14,17 @@ STOP = {"choices": [{"delta": {}, "finish_reason": "stop"}]}
 
 def calls_of(request):
     return [message for message in request.messages if message.get("tool_calls")]
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [("Let me see.\n</think>\n\nIt is 4.", "It is 4."), ("It ends with\n```\n</think>\n```", None)],
+    ids=["reasoning", "quoted"],
+)
+def test_reasoning_whose_opening_tag_was_in_the_prompt_is_left_out(said, shown):
+    assembly = Assembly(lambda _: None)
+    assembly.add_text(said)
+    assert assembly.reply("m").message.text == (shown or said)
 
 
 async def test_an_untidy_stream_is_put_together_and_its_opaque_parts_are_replayed(bot):

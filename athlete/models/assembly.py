@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import secrets
 from dataclasses import dataclass, field
 
@@ -11,6 +12,8 @@ from athlete.models.contract import Call, Json, Message, ModelError, OnOutput, R
 from athlete.text import well_formed
 
 _THINK, _THOUGHT = "<think>", "</think>"
+# Some chat templates put the opening tag in the prompt, so that the reply has only the closing one.
+_UNOPENED_THOUGHT = re.compile(r"\A(?:(?!<think>|```).)*?^</think>\n\s*", re.DOTALL | re.MULTILINE)
 
 
 @dataclass
@@ -66,6 +69,7 @@ class Assembly:
         if self.ending == "content_filter":
             raise ModelError("model_moderated", "its content filter ended the reply")
         text = well_formed("".join(self._text) or ("" if self._is_thinking else self._held)).rstrip()
+        text = _UNOPENED_THOUGHT.sub("", text, count=1) if _THOUGHT in text else text
         if not text and not self.calls:
             raise ModelError("model_empty")
         calls = tuple(

@@ -109,6 +109,14 @@ async def test_the_unit_is_valid_and_needs_saved_settings(bot, tmp_path):
         assert verified.returncode == 0 and unit.name not in verified.stderr
     await bot.cli("service", "uninstall", "-C", project)
     assert not unit.exists() and f"--user disable --now {unit.name}" in (tmp_path / "calls").read_text()
+    (tmp_path / "systemctl").write_text("#!/bin/sh\necho no bus >&2; exit 1\n")
+    status, _, errors = await bot.cli("service", "install", "-C", project)
+    assert status == 1 and "no bus" in errors and "systemctl --user enable" in errors
+
+
+async def test_status_in_the_wrong_folder_says_so_and_leaves_nothing(bot):
+    status, _, errors = await bot.cli("status")
+    assert status == 1 and "-C" in errors and not bot.state.exists()
 
 
 async def test_old_leftovers_go_and_what_the_user_sent_stays(bot):

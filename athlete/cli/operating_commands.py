@@ -67,10 +67,13 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show what is running and waiting."""
-    from athlete.cli.project import opened
+    from athlete.cli.project import checked, opened
     from athlete.operating import assistants, status
+    from athlete.store.folder import NAME
 
     def look(path: Path) -> tuple[dict[str, Any], str]:
+        if not (checked(path) / NAME).exists():
+            raise SetupError(f"athlete has not been used in {path.resolve()}. Name the project with -C or --assistant.")
         with opened(path) as project:
             return status.of(project.db, project.state, project.settings, project.words)
 

@@ -57,7 +57,7 @@ def install(project: Path) -> str:
     path.write_bytes(content)
     if problem := next(filter(None, map(_failure, steps)), ""):
         by_hand = " && ".join(map(shlex.join, steps))
-        return f"Wrote {path}, but could not start it: {problem}\nTo start it: {by_hand}{more}"
+        raise SetupError(f"Wrote {path}, but could not start it: {problem}", f"To start it: {by_hand}{more}")
     return f"Wrote {path}, and started it. See athlete status and athlete logs.{more}"
 
 

@@ -7,6 +7,7 @@ import sqlite3
 import pytest
 
 from tests.support.model_server import Refusal, Reply, hang, read, shell, todo, use, write
+from tests.support.stage import OTHER, OWNER
 from tests.support.waiting import until
 
 APIS = ["chat", "responses", "anthropic"]
@@ -70,6 +71,21 @@ async def test_the_window_is_learnt_from_an_overflow_and_kept(bot, api):
     assert 1 <= sum(request.chars > 30_000 for request in bot.model.requests) <= 2
 
 
+async def test_a_code_that_may_mean_overflow_shrinks_only_a_long_request_and_only_for_its_task(bot):
+    vague = Refusal(400, "", body={"error": {"code": "1210", "message": "API 调用参数有误"}})
+    bot.model.brain = lambda request: vague if request.images or request.chars > 60_000 else "Fine."
+    await bot.start()
+    bot.telegram.send_photo(OWNER, b"\xff\xd8 a photo", "what is this?")
+    assert "has not seen it" in await bot.next_text() and not bot.model.summaries
+    for _ in range(16):
+        assert await bot.ask("filler " * 500) == "Fine."
+    assert bot.model.summaries
+    bot.model.brain, bot.model.summaries = "Fine.", []
+    for _ in range(20):
+        await bot.ask("filler " * 500, OTHER)
+    assert not bot.model.summaries
+
+
 async def test_a_history_many_times_the_window_is_summarised_in_parts(bot):
     await bot.start()
     for number in range(12):
@@ -81,7 +97,11 @@ async def test_a_history_many_times_the_window_is_summarised_in_parts(bot):
     assert len(bot.model.summaries) > 2
 
 
-@pytest.mark.parametrize("failure", [Refusal(400, "No summaries."), Reply(" ")], ids=["refused", "empty"])
+@pytest.mark.parametrize(
+    "failure",
+    [Refusal(400, "No summaries."), Reply(" "), Reply("Finished:", finish="length")],
+    ids=["refused", "empty", "cut"],
+)
 async def test_a_failed_summary_loses_nothing_and_the_task_goes_on(bot, failure):
     lay_out_steps(bot, 60)
     bot.model.script("Old answer.", use(todo(text="The plan"), write("a.py", "")))

@@ -14,6 +14,7 @@ from aiohttp import web
 
 from athlete.config import load_settings
 from athlete.config.mcp import McpServer
+from athlete.tools.errors import ToolError
 from athlete.tools.groups import Group
 from athlete.tools.list_files import ListFiles
 from athlete.tools.registry import Registry
@@ -161,11 +162,14 @@ def test_a_servers_secrets_are_found_in_the_usual_places():
     assert {"cookie-value-123", "bearer-value-123", "db pass 123"} <= set(found) and "production" not in found
 
 
-async def test_too_many_tools_unload_the_oldest_group():
+@pytest.mark.parametrize(("count", "room"), [(70, 10**6), (10, 3000)], ids=["count", "size"])
+async def test_too_many_tools_unload_the_oldest_group(count, room):
     def group(name):
-        return Group(name, "", lambda: [ListFiles] * 70)
+        return Group(name, "", lambda: [ListFiles] * count)
 
-    registry = Registry([], [group("a"), group("b")], loaded := [], read_only=False)
+    registry = Registry([], [group("a"), group("b")], loaded := [], read_only=False, room=room)
     await registry.load("a")
     await registry.load("b")
-    assert loaded == ["b"] and len(registry.schemas()) == 70
+    assert loaded == ["b"] and len(registry.schemas()) == count
+    with pytest.raises(ToolError, match="GROUP_TOO_LARGE"):
+        await Registry([], [group("a")], [], read_only=False, room=1000).load("a")

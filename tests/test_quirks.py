@@ -159,7 +159,7 @@ async def test_an_overflow_that_no_shrinking_mends_costs_no_history(bot):
     await bot.start()
     for _ in range(3):
         await bot.ask("words " * 500)
-    bot.model.brain = Refusal(400, "", body={"error": {"code": "1210", "message": "API 调用参数有误"}})
+    bot.model.brain = Refusal(400, "", body={"error": {"code": "1261", "message": "Prompt 超长"}})
     assert "too long" in await bot.ask("go")
     bot.model.brain = echo
     await bot.ping()
@@ -211,7 +211,8 @@ async def test_tool_schemas_have_nothing_that_strict_providers_refuse(bot):
             2**20,
         ),
         (400, {"code": "1261", "message": "Prompt 超长"}, None),
-        (400, {"code": "1210", "message": "API 调用参数有误"}, None),
+        (400, {"message": "This model's maximum prompt length is 131072 but the request contains 136973"}, 131_072),
+        (429, {"message": "Request too large for m on tokens per min (TPM): Limit 30000, Requested 42000."}, 30_000),
         (500, {"type": "exceed_context_size_error", "n_prompt_tokens": 9000, "n_ctx": 8192}, 8192),
     ],
 )

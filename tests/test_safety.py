@@ -109,13 +109,14 @@ async def test_secrets_reach_no_command_result_or_chat(bot, protection):
     await bot.start(**protection)
     bot.say(f"my key is {API_KEY}")
     await bot.next_text()
-    environment, *shown, guess, rewritten, sent, _ = await bot.try_calls(
+    environment, *shown, guess, rewritten, replaced, sent, _ = await bot.try_calls(
         shell("env"),
         read("app.ini"),
         shell("cat app.ini; seq 9000"),
         ("search_files", {"pattern": "key"}),
         ("search_files", {"pattern": API_KEY[:12]}),
         write("app.ini", f"key={MARKER}\nport=2\n"),
+        write("app.ini", "key=YOUR_KEY\nport=2\n"),
         ("send_file", {"path": "app.ini"}),
         ("edit_file", {"path": "app.ini", "old_string": "port=1", "new_string": "port=2"}),
     )
@@ -123,7 +124,7 @@ async def test_secrets_reach_no_command_result_or_chat(bot, protection):
     assert "ATHLETE" not in environment and PRIVATE not in environment
     assert all(f"key={MARKER}" in result for result in shown)
     assert guess == "[No matches.]"
-    assert "MASKED_SECRET" in rewritten
+    assert "MASKED_SECRET" in rewritten and "MASKED_SECRET" in replaced
     assert "SECRET_IN_FILE" in sent
     assert config.read_text() == f"key={API_KEY}\nport=2\n"
     [spilled] = bot.state.glob("people/owner/results/*")

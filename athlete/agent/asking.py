@@ -20,6 +20,7 @@ from athlete.models.model import Model
 log = logging.getLogger(__name__)
 
 SMALLEST_ROOM = 500
+SMALLEST_DOUBTED = 8000  # tokens; a shorter request is not too long unless the endpoint plainly says so
 STEPS_BETWEEN_FAILED_SUMMARIES = 10
 
 
@@ -35,6 +36,7 @@ class Asker:
         self._window = self._model.window
         self._fixed = tokens_in(system)
         self._next_summary_at = 0
+        self._window_is_a_guess = False
 
     @property
     def _room(self) -> int:
@@ -84,14 +86,17 @@ class Asker:
                     self._fall_back(error)
                 elif (plainer := next(self._plainer(error, view, messages), None)) is not None:
                     view, first_refusal = plainer, first_refusal or error
-                elif not self._shrink(error):
-                    if error.outcome == "model_overflow":  # shrinking did not help, so it must cost nothing
+                elif self._shrink(error):
+                    view = session.state.view if error.outcome == "model_refused" else view
+                else:
+                    if error.outcome == "model_overflow" or self._window_is_a_guess:
+                        # Shrinking did not help, so it must cost nothing.
                         session.state.summary, session.state.context_from, session.history.entries = whole
                         session.state.groups.clear()
                     self._suspect(error)
                     raise (first_refusal if first_refusal and error.outcome == "model_refused" else error) from None
             else:
-                self._learn(view, reply)
+                self._learn(view, messages, reply)
                 return reply
 
     async def _request(self, prompt: Prompt, on_output: OnOutput, *, patient: bool = True) -> Reply:
@@ -136,9 +141,11 @@ class Asker:
         self._tell("fallback", failed=failed.name, model=self._model.name, detail=str(error))
 
     def _shrink(self, error: ModelError) -> bool:
-        if error.outcome != "model_overflow" or self._room <= SMALLEST_ROOM:
-            return False
         sent = min(self._window, self._fixed + window.size(self._session))
+        is_doubted = failures.may_be_overflow(error) and sent > SMALLEST_DOUBTED
+        if not (error.outcome == "model_overflow" or is_doubted) or self._room <= SMALLEST_ROOM:
+            return False
+        self._window_is_a_guess |= is_doubted
         stated = failures.window_in(error)
         # Where it has been told the size and still overflows, this model's tokens are smaller than estimated.
         self._window = stated if stated and stated < sent else self._fixed + (sent - self._fixed) * 3 // 4
@@ -183,17 +190,18 @@ class Asker:
         elif error.outcome == "model_refused":
             state.refused_turns.append(turn)
 
-    def _learn(self, view: View, reply: Reply) -> None:
+    def _learn(self, view: View, messages: list[Message], reply: Reply) -> None:
         """Only what has helped is kept."""
         state = self._session.state
         self._session.turn.images_unseen |= view.refused_images != state.view.refused_images
         if view.left_out != state.view.left_out:
             self._tell("history_left_out")
         state.view, state.refused_turns, state.was_moderated = view, [], False
-        self._model.window = min(self._model.window, self._window)
+        if not self._window_is_a_guess:  # every chat shares it
+            self._model.window = min(self._model.window, self._window)
         if reply.reasoning_off:
             self._tell("reasoning_off")
-        sent, counted = min(self._fixed + window.size(self._session), self._window), reply.usage.input_tokens or 0
+        sent, counted = self._fixed + sum(tokens_in(each.text) for each in messages), reply.usage.input_tokens or 0
         if 1000 < counted < sent / 3 and not state.told_of_truncation:
             state.told_of_truncation = True
             log.warning("the endpoint counted %d tokens of about %d, so it may be truncating requests", counted, sent)

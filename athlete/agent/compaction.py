@@ -39,6 +39,8 @@ async def compact(session: Session, room: int, start: int, ask: Callable[[Prompt
         reply = await ask(Prompt(system, [Message("user", text)], []))
         if not (notes := reply.message.text.strip()):
             raise ModelError("model_empty")
+        if reply.cut_off:
+            raise ModelError("model_refused", "the summary was cut off at the model's output limit")
         notes = _within(notes, int(room * SUMMARY_SHARE))
     state.summary = f"{_HEADING}{notes}\n{session.standing()}"
     state.context_from = old[-1].id + 1

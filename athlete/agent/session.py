@@ -44,6 +44,8 @@ class Session:
     def standing(self) -> str:
         """What the model must not forget along with older messages."""
         todos = "; ".join(f"{todo.id}. {todo.text} ({todo.status})" for todo in self.state.todos) or "none"
+        if set_aside := [todo.text for todo in self.state.users_todos or () if todo.status != "completed"]:
+            todos += f". Open in the user's own plan, which scheduled runs leave alone: {'; '.join(set_aside)}"
         pending = list(self.changes.pending())
         paths = ", ".join(pending[:50]) + (f" and {len(pending) - 50} more" if pending[50:] else "") or "none"
         return f"[athlete] At that point your todos were: {todos}. Changes not yet verified: {paths}."

@@ -17,8 +17,9 @@ LONGEST_WAIT = 120
 
 _OVERFLOW = (
     r"context[_ ](length|size|window|limit)|maximum context|too many tokens|input (length|token count)"
-    r"|(prompt|input) (is too long|exceeds)|exceeded model token limit|\"code\": ?\"?12(61|10)\b"
+    r"|(prompt|input) (is too long|exceeds)|exceeded model token limit|maximum prompt length|\"code\": ?\"?1261\b"
 )
+_OVER_A_MINUTES_TOKENS = "request too large for"  # it comes as a 429, but no wait would help
 _BY_WORDING: dict[Outcome, str] = {
     "model_credit": r"insufficient[_ ](quota|balance|credit)|credit balance|arrearage|余额不足",
     "model_key": r"(invalid|incorrect|valid)[_ ](x-)?api[_ -]key|api key not valid|authentication_error",
@@ -27,7 +28,8 @@ _BY_WORDING: dict[Outcome, str] = {
 }
 _NO_MODEL = r"model.{0,80}(not[_ ]found|not exist)|(unknown|invalid|not a valid) model|模型不存在"
 _WINDOW = re.compile(
-    r"(?:\"n_ctx\": ?|maximum context length (?:is|of) |context (?:size|length|window) (?:\(|of |is )|token limit: "
+    r"(?:\"n_ctx\": ?|maximum (?:context|prompt) length (?:is|of) |\(TPM\): Limit |"
+    r"context (?:size|length|window) (?:\(|of |is )|token limit: "
     r"|tokens allowed \(|input length should be \[1, |\d (?:tokens )?> )(\d[\d,]{3,})",
     re.IGNORECASE,
 )
@@ -46,11 +48,16 @@ def _outcome(status: int, body: str) -> Outcome:
         return found
     if status in (401, 402):
         return "model_key" if status == 401 else "model_credit"
-    if status != 429 and (status == 413 or says(_OVERFLOW)):
+    if status == 413 or says(_OVER_A_MINUTES_TOKENS) or (status != 429 and says(_OVERFLOW)):
         return "model_overflow"
     if status in (408, 429) or status >= 500:
         return "model_unreachable"
     return "model_unknown" if status == 404 or status < 400 or says(_NO_MODEL) else "model_refused"
+
+
+def may_be_overflow(error: ModelError) -> bool:
+    """GLM's code for any bad parameter."""
+    return bool(re.search(r'"code": ?"?1210\b', error.body))
 
 
 def window_in(error: ModelError) -> int | None:

@@ -39,8 +39,11 @@ MAX_TOOLS = 128  # what some providers allow
 
 
 class Registry:
-    def __init__(self, tools: Iterable[type[Tool]], groups: list[Group], loaded: list[str], *, read_only: bool) -> None:
-        """`loaded` names the groups that the session has loaded, and is added to."""
+    def __init__(
+        self, tools: Iterable[type[Tool]], groups: list[Group], loaded: list[str], *, read_only: bool, room: int
+    ) -> None:
+        """`loaded` names the groups that the session has loaded, and is added to. `room` is for them, in characters."""
+        self._room = room
         self._core = list(tools)
         self._groups = {group.name: group for group in sorted(groups, key=lambda group: not group.comes_first)}
         self._names = loaded
@@ -67,14 +70,22 @@ class Registry:
     async def load(self, name: str) -> Tools:
         if not (group := self._groups.get(name) or self._groups.get(f"mcp_{name}")):
             raise ToolError("UNKNOWN_GROUP", f"There is no group {name!r}.", f"Use one of: {', '.join(self._groups)}.")
-        self._loaded[group.name] = tools = await group.connect() if group.connect else group.ready() or ()
+        tools = await group.connect() if group.connect else group.ready() or ()
+        if not self._fit(tools):
+            problem = f"The tools of {group.name} would take over half of the context."
+            raise ToolError("GROUP_TOO_LARGE", problem, "Tell the user: it needs a larger ATHLETE_CONTEXT_TOKENS.")
+        self._loaded[group.name] = tools
         if group.name not in self._names:
             self._names.append(group.name)
         for oldest in [each for each in self._names if each != group.name]:
-            if len(self._core) + sum(map(len, self._loaded.values())) > MAX_TOOLS:
+            if not self._fit([tool for loaded in self._loaded.values() for tool in loaded]):
                 self._names.remove(oldest)
                 self._loaded.pop(oldest, None)
         return tools
+
+    def _fit(self, tools: Tools) -> bool:
+        size = len(json.dumps(list(map(schema_of, tools)), ensure_ascii=False))
+        return len(self._core) + len(tools) <= MAX_TOOLS and size <= self._room
 
     async def parse(self, name: str, arguments: str) -> Tool:
         tool = await self._find(name)

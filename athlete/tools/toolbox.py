@@ -59,7 +59,8 @@ class Toolbox:
         tools = list(CORE_TOOLS)
         if found:
             tools.append(skills.LoadSkill)
-        registry = Registry(tools, groups, loaded, read_only=boundary.workspace.read_only)
+        half = 2 * self.settings.context_tokens  # in characters
+        registry = Registry(tools, groups, loaded, read_only=boundary.workspace.read_only, room=half)
         shell = Shell(boundary, self.sandbox, self.secrets)
         context = Context(turn, self.settings, boundary, shell, listener, self.secrets, self.providers, registry.load)
         briefing = "\n\n".join(filter(None, self._gather(lambda provider: provider.briefing(turn))))

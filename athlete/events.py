@@ -62,6 +62,10 @@ class TurnRequest:
     folder: Path | None = None
     """A folder inside the roots that the turn works in, and is confined to."""
     read_only: bool = False
+    caller: TurnRequest | None = None
+    """The running turn that it does a part of. Its edits and standing approvals are that one's."""
+    unverified: tuple[str, ...] = ()
+    """Paths that an earlier run at the same work changed, and did not check."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import asyncio
 import re
+import signal
 import subprocess
 
 import pytest
@@ -198,3 +199,54 @@ async def test_a_subagent_has_a_fresh_context_the_same_rules_and_stops_with_its_
     await until(lambda: bot.running(marker))
     assert await bot.ask("/stop") == "Stopped."
     assert not bot.running(marker)
+
+
+async def test_a_subagent_resumes_with_its_question_and_its_edits_and_approvals_are_its_callers(bot):
+    (notes := bot.project / "notes.md").write_text("precious")
+    bot.model.script(
+        use(todo(), ("subagent", {"task": "help", "may_edit": True}), shell("touch c.txt"), todo("completed")),
+        use(todo(), write("notes.md", "gone"), ("ask_user", {"question": "Which colour?"})),
+        use(shell("touch a.txt"), shell("touch b.txt"), todo("completed")),
+        lambda request: request.results[2],
+        "Done.",
+    )
+    await bot.start(sandbox="off", approvals=None)
+    assert await bot.ask("go") == "Which colour?"
+    await bot.restart(signal.SIGTERM)
+    assert "touch a.txt" in await bot.ask("magenta")
+    assert "Changed: a.txt, b.txt, c.txt, notes.md" in await bot.ask("/approve always")
+    assert "magenta" in bot.model.last.results[1]
+    assert "Reverted: notes.md" in await bot.ask("/undo") and notes.read_text() == "precious"
+
+
+async def test_a_later_run_answers_for_what_an_earlier_one_left_unchecked(bot):
+    bot.model.script(use(todo(), write("app.py", "x = 1")), hang)
+    await bot.start()
+    await bot.ask("/goal make the app work")
+    await bot.asked(2)
+    await bot.ask("/stop")
+    complete = update(1, "complete", "ok")
+    bot.model.script(use(complete, shell("python app.py", check=True), complete, todo(), write("late.py", "")))
+    await bot.ask("/goal resume 1")
+    await bot.shown("changed after task 1 was completed, and not verified: late.py")
+    assert "Check your changes first: app.py" in bot.model.last.results[0]
+    assert "Reverted: late.py" in (await bot.cli("undo"))[1]
+
+
+async def test_reset_ends_a_run_and_keeps_the_goal_the_routines_and_the_memory(bot):
+    bot.model.script(use(todo(), write("a.py", "")), hang)
+    await bot.start()
+    await bot.ask("/memory add I like tea")
+    await bot.json("routine", "add", "an old note", "--at", "2999-01-01", "--reminder")
+    await bot.ask("/goal do the thing")
+    await bot.asked(2)
+    await bot.ask("/routines run 1")
+    await bot.shown("Reminder")
+    await bot.stop()
+    await bot.cli("reset", "--yes")
+    bot.model.script(hang)
+    await bot.start()
+    await bot.asked(3)
+    assert "Its run was cut off" in bot.model.last.said() and "tea" in bot.model.last.said("system")
+    await bot.ping()
+    assert "an old note" not in bot.model.last.said() and "an old note" in await bot.ask("/routines")

@@ -1,6 +1,7 @@
+import asyncio
 import os
 
-from tests.support.model_server import hang, todo, use
+from tests.support.model_server import hang, shell, todo, use, write
 from tests.support.stage import OTHER
 from tests.support.waiting import until
 
@@ -46,3 +47,44 @@ async def test_a_job_needs_a_plan_and_approval_like_any_command(bot):
     assert "May I run" in await bot.ask("go")
     await bot.ask("no")
     assert "PLAN_REQUIRED" in bot.model.last.results[0] and "DENIED" in bot.model.last.results[2]
+
+
+async def test_what_a_job_keeps_rewriting_needs_no_check_and_is_on_no_receipt(bot):
+    state = bot.project / "state.ckpt"
+
+    async def answer(_):
+        size = len(await until(lambda: state.exists() and state.read_text()))
+        await until(lambda: len(state.read_text()) > size)
+        return "Done."
+
+    async def check(request):
+        await answer(request)
+        return use(write("a.py", ""), shell("sleep 0.1; python a.py", check=True), todo("completed"))
+
+    bot.model.script(use(todo(), job("while :; do echo x >> state.ckpt; sleep 0.02; done")), check, answer)
+    bot.model.script(use(todo(), shell("python -c 'import time; time.sleep(0.1)'"), todo("completed")), answer)
+    await bot.start()
+    assert await bot.ask("train") == "Done.\n\nChanged: a.py\nChecked: sleep 0.1; python a.py passed"
+    assert await bot.ask("something else") == "Done."
+
+
+async def test_a_script_that_leaves_a_process_is_watched_and_anothers_edit_is_not_counted(bot):
+    (bot.project / ".tox").mkdir()
+    os.mkfifo(bot.project / ".tox/gate")
+    (bot.project / "start.sh").write_text("(cat .tox/gate > a.py) >/dev/null 2>&1 &")
+    go = asyncio.Event()
+
+    async def answer(_):
+        await go.wait()
+        return "Done."
+
+    bot.model.script(use(todo(), shell("sh start.sh"), shell("python a.py", check=True), todo("completed")), answer)
+    await bot.start()
+    bot.say("go")
+    await bot.asked(2)
+    await bot.try_calls(write("theirs.md", "x"), user=OTHER)
+    (bot.project / ".tox/gate").write_text("broken(")
+    await until((bot.project / "a.py").read_text)
+    bot.model.brain = "Done."
+    go.set()
+    assert await bot.next_text() == "Done.\n\nChanged: a.py\nNot verified: a.py"

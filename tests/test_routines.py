@@ -81,6 +81,28 @@ async def test_a_run_leaves_the_users_stopped_plan_alone_and_a_removed_one_does_
     assert (await bot.shown("Logged.")).text == "Logged.\n\nChanged: log.txt\nRead back: log.txt"
     assert "PLAN_REQUIRED" in bot.model.last.results[-4]
     assert await bot.ask("/todos") == "▶ Delete the site\nNot verified: a.py"
+    await bot.ask("/compact")
+    await bot.ping()
+    assert "Delete the site" in bot.model.last.said()
+
+
+async def test_stop_neither_piles_up_runs_nor_loses_a_reminder_and_a_quiet_run_owns_up_to_changes(bot):
+    bot.set_clock("2027-03-01T12:00Z")
+    bot.model.brain = hang
+    await bot.start(timezone="UTC")
+    bot.say("mine")
+    await bot.json("routine", "add", "watch", "--at", "2027-03-01T13:00")
+    await bot.json("routine", "add", "call Zed", "--at", "2027-03-01T13:00", "--reminder")
+    bot.set_clock("2027-03-01T13:00Z")
+    await bot.shown("Reminder")
+    await bot.ask("/routines pause 1")
+    await bot.ask("/routines resume 1")
+    await until(lambda: bot.log.count("routine 1 is due") == 2)
+    assert "Paused /later tasks: 1" in await bot.ask("/stop")
+    bot.model.script(use(todo(), write("seen.txt", "1"), todo("completed")), "NO_NEWS")
+    await bot.ask("/routines run 1")
+    assert (await bot.shown("seen.txt")).text == "Routine 1: watch\n\nChanged: seen.txt\nRead back: seen.txt"
+    assert "call Zed" in bot.model.last.said() and "No task is queued" in await bot.ask("/later")
 
 
 async def test_repeated_failure_pauses_a_routine(bot):

@@ -68,6 +68,7 @@ class CallRunner:
     async def _run(self, tool: Tool, context: Context) -> Result:
         if not tool.resumable:
             self._session.turn.started_call = context.key
+        if not tool.resumable or tool.effect() == "changes":
             self._session.save()
             if tool.effect() != "reads":
                 await self._session.db.flush()

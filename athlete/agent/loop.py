@@ -15,7 +15,7 @@ from athlete.events import End, Inputs, Listener, Outcome, Text
 from athlete.models.contract import Message, ModelError
 
 MAX_PUSHBACKS = 3
-_PUSHBACK = "The task is not finished, and the user has not seen that reply. {} Then give your whole answer again."
+NOT_FINISHED = "The task is not finished, and the user has not seen that reply."
 
 
 @dataclass
@@ -72,7 +72,7 @@ class Loop:
                 turn.pushbacks += 1
                 with self.session.db.transaction():
                     history.add(reply.message)
-                    history.note(_PUSHBACK.format(objection))
+                    history.note(f"{NOT_FINISHED} {objection} Then give your whole answer again.")
                     self.session.save()
 
     def _take_inputs(self) -> bool:

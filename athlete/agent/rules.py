@@ -62,7 +62,7 @@ class Approvals(Rule):
         if approval.reason == "leave_sandbox" and (not self._ask or context.boundary.workspace.read_only):
             # Turning the questions off must not hand the model a way out.
             raise ToolError("SANDBOX_REQUIRED", "The settings let no command leave the sandbox.", "Work inside it.")
-        if not self._ask or (self._standing.always_approved and not context.turn.origin):
+        if not self._ask or (self._standing.always_approved and not (context.turn.caller or context.turn).origin):
             return
         reply = await context.listener.ask(approval)
         if reply.verdict == "always":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from athlete.agent.changes import Changes
+from athlete.agent.changes import Change, Changes
 from athlete.agent.checkpoint import Checkpoint, TurnState
 from athlete.agent.history import History
 from athlete.events import Receipt, Todo
@@ -35,6 +35,10 @@ class Session:
                 # It was cut off by a crash, and another channel has used the session since.
                 self.history.note("Now go on with this interrupted task:\n" + "\n".join(request))
             self.save()
+
+    def inherit(self, unverified: tuple[str, ...]) -> None:
+        for path in unverified if self.state.last_turn != self.turn.id else ():  # not again on resuming
+            self.changes.record(self.turn.id, Change(path, "pending"))
 
     def save(self) -> None:
         with self.db.transaction():

@@ -8,9 +8,11 @@ import os
 import threading
 import time
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from athlete.agent import read_back
+from athlete.agent.bystanders import Bystanders
 from athlete.agent.changes import Change
 from athlete.agent.checkpoint import Watched
 from athlete.agent.rules import Rule
@@ -29,13 +31,18 @@ _CLOCK_SLACK_NS = 10_000_000  # file times follow a coarser clock
 
 
 class Verification(Rule):
-    def __init__(self, session: Session, workspace: Workspace) -> None:
+    def __init__(self, session: Session, workspace: Workspace, jobs_run: Callable[[], bool]) -> None:
+        self._others = Bystanders(session, workspace.folder, jobs_run)
         self._session = session
         self._workspace = workspace
         self._places: list[Path] = []
         self._before: tree.Snapshot | None = None
+        self._before_at = 0
         self._digests: dict[str, int] = {}
         self._background: tree.Snapshot | None = None
+        self._background_at = 0
+        self._left_processes = False
+        self._last_passed = ""
 
     async def before_turn(self) -> None:
         if watched := self._session.state.watched:
@@ -49,7 +56,7 @@ class Verification(Rule):
         if self._places or tool.as_check():
             await self._catch_up()
         if self._places:
-            self._before = await self._look(self._places)
+            self._before, self._before_at = await self._look(self._places), time.time_ns()
             pending = list(self._session.changes.pending())[:1000] if tool.as_check() else []
             self._digests = await asyncio.to_thread(self._digest, pending) if pending else {}
             since = time.time_ns() - _CLOCK_SLACK_NS
@@ -62,9 +69,13 @@ class Verification(Rule):
             after = await self._look(self._places)
             if after != self._before or after is None:
                 changes = await asyncio.to_thread(self._judge, self._before, after, by_check=bool(check))
-                changes = self._without_others_edits(changes, after) if isinstance(tool, Command) else changes
-            if tool.leaves_processes():
-                self._background = after
+            if is_command := isinstance(tool, Command):
+                changes = self._own(changes, self._before_at, after, between_calls=False)
+            else:
+                self._others.edited.update(change.path for change in changes)
+            self._left_processes |= bool(result and result.left_processes)
+            if is_command and (self._left_processes or self._others.jobs_run()):
+                self._background, self._background_at = after, time.time_ns()
             elif self._background is not None and after is not None:
                 gone = (self._before or {}).keys() - after.keys()
                 self._background = {
@@ -81,6 +92,7 @@ class Verification(Rule):
                     turn.failed_check = ""
             elif check:
                 turn.passed_check, turn.failed_check = "", check
+            self._last_passed = turn.passed_check if check else self._last_passed
             self._record(turn.id, changes, passed=bool(check and result and result.ok))
             if check and not (result and result.ok):
                 turn.changed_since_failure = False
@@ -100,25 +112,26 @@ class Verification(Rule):
             "command that exercises these changes and fails if they are wrong."
         )
 
-    def _without_others_edits(self, changes: list[Change], after: tree.Snapshot | None) -> list[Change]:
-        """Files that another session's file tools wrote while this command ran, and nothing has written since."""
-        if not (after and (watched := self._session.state.watched)):
-            return changes
-        sql = "SELECT path, at_ns FROM edits WHERE at_ns > ? AND session != ?"
-        stamps = (
-            (path, at, after.get(str(self._workspace.folder / path)))
-            for path, at in self._session.db.rows(sql, watched.since_ns + _CLOCK_SLACK_NS, self._session.id)
-        )
-        theirs = {path for path, at, stamp in stamps if stamp and stamp[0] <= at}
+    def _own(
+        self, changes: list[Change], since_ns: int, now: tree.Snapshot | None, *, between_calls: bool
+    ) -> list[Change]:
+        session = self._session
+        if output := self._others.job_output(changes, between_calls=between_calls):
+            session.changes.forget(session.turn.id, list(output))
+            if not session.changes.pending():  # they were all that had come after the check
+                session.turn.passed_check = session.turn.passed_check or self._last_passed
+        theirs = output | self._others.edits(since_ns, now)
         return [change for change in changes if change.path not in theirs]
 
     async def _catch_up(self) -> None:
         """Record what background processes changed between commands."""
         if (before := self._background) is not None:
+            since, self._background_at = self._background_at, time.time_ns()
             self._background = await self._look(list(self._workspace.roots))
             if self._background != before:
                 changes = await asyncio.to_thread(self._judge, before, self._background, by_check=False)
-                self._record(self._session.turn.id, changes)
+                changes = self._own(changes, since, self._background, between_calls=True)
+                self._record(self._session.turn.id, changes if self._left_processes else [])
 
     def _record(self, turn: int, changes: list[Change], *, passed: bool = False) -> None:
         with self._session.db.transaction():

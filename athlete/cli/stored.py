@@ -55,7 +55,7 @@ def show_changes(folder: Path, turn: int | None) -> None:
             typer.secho(visible(mask(line)) if sys.stdout.isatty() else mask(line), fg=_COLOURS.get(line[0]))
         for path in edits.by_commands(turn):
             typer.echo(f"Changed by a command, which undo cannot revert: {visible(path)}")
-        if earlier := edits.latest_turn(_own_sessions(project), before=turn):
+        if earlier := edits.latest_turn(Sessions(project.db, OWNER).ids(), before=turn):
             typer.secho(f"The task before: athlete changes {earlier}", dim=True)
 
 
@@ -117,13 +117,9 @@ def sync_threads(folder: Path, thread: str) -> list[Synced]:
         return asyncio.run(sync())
 
 
-def _own_sessions(project: Project) -> list[str]:
-    return [each.id for each in Sessions(project.db, OWNER).recent()]
-
-
 def _task(project: Project, edits: Edits, turn: int | None) -> tuple[int, str, str] | None:
     """The owner's task of that number, or else the latest that changed something: its number, session and request."""
-    sessions = _own_sessions(project)
+    sessions = Sessions(project.db, OWNER).ids()
     row = project.db.row("SELECT id, session, request FROM turns WHERE id = ?", turn or edits.latest_turn(sessions))
     if turn and not (row and row["session"] in sessions):
         raise SetupError(f"You have no task {turn}. athlete changes shows the latest one's number.")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import filelock
 
-from athlete.desk.words import folded
+from athlete.desk.words import folded, terms
 from athlete.errors import Refused
 from athlete.masking import MARKER, Secrets
 from athlete.store import write_durably
@@ -47,7 +47,7 @@ class Memory:
         return facts[: ends[0]] + facts[len(facts) - ends[1] :], len(facts) - sum(ends)
 
     def search(self, words: str) -> list[str]:
-        wanted = folded(words).split()
+        wanted = terms(words)
         scored = [(sum(word in folded(fact) for word in wanted), fact) for fact in reversed(self.facts())]
         return [fact for score, fact in sorted(scored, key=lambda pair: -pair[0]) if score][:20]
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from athlete.config import Settings
 from athlete.errors import Refused
+from athlete.gateway.inbox import withdraw
 from athlete.gateway.words import Words
 from athlete.store import Database
 from athlete.text import one_line, visible
@@ -38,6 +39,10 @@ class Routine:
     paused: int
     run_now: int
     failures: int
+
+    @property
+    def origin(self) -> str:
+        return f"routine:{self.id}"
 
     def local(self, at: float) -> str:
         return f"{datetime.fromtimestamp(at, ZoneInfo(self.zone)):%a %Y-%m-%d %H:%M} {self.zone}"
@@ -102,8 +107,8 @@ class Routines:
         """`pause`, `resume`, `remove` or `run`."""
         routine = self.get(number)
         if action in ("pause", "remove"):  # with any run that is queued
-            sql = "UPDATE receipts SET state = 'done' WHERE peer IN (SELECT id FROM peers) AND origin = ? AND state IN "
-            self.db.run(f"{sql} ('later', 'paused')", f"routine:{number}")
+            if withdraw(self.db, routine.origin) and not routine.due_at:  # its only run is then due again
+                routine = replace(routine, due_at=time.time())
             self.db.run("UPDATE routines SET run_now = 0 WHERE id = ?", number)
         if action == "remove":
             self.db.run("DELETE FROM routines WHERE id = ?", number)

@@ -13,6 +13,7 @@ from athlete.desk.routines import Routine, Routines, next_run
 from athlete.events import End, TurnRequest
 from athlete.gateway.chat import NO_NEWS, Chat
 from athlete.gateway.edge import Chats, Edge
+from athlete.gateway.inbox import withdraw
 from athlete.gateway.turns import Turn
 from athlete.store import Database
 from athlete.tools.groups import Group, Provider, in_module
@@ -71,7 +72,7 @@ class Scheduler(Provider, Edge):
             await asyncio.sleep(1)
 
     def _fire(self, chat: Chat, routine: Routine) -> None:
-        now, due_at, late, origin = time.time(), routine.due_at, "", f"routine:{routine.id}"
+        now, due_at, late, origin = time.time(), routine.due_at, "", routine.origin
         if due_at and due_at <= now and not routine.paused:
             late = chat.words(_LATE, when=routine.local(due_at)) if now - due_at > LATE_SECONDS else ""
             due_at = next_run(routine.cron, routine.zone, now) if routine.cron else None
@@ -80,6 +81,7 @@ class Scheduler(Provider, Edge):
         if routine.is_reminder:
             chat.announce(f"{late}\n{chat.words(_REMINDER, text=routine.prompt)}".strip())
         elif not any(pieces[0].message.origin == origin for pieces in chat.inbox.all("later")):  # runs do not pile up
+            withdraw(self._db, origin)  # one that /stop has paused
             text = f"[athlete] Routine {routine.id}: {routine.prompt}\n\n{_BRIEF}"
             chat.submit(text, origin, secrets.token_hex(8), late)
 

@@ -16,6 +16,12 @@ def indexed(text: str) -> str:
     return _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", folded(text))
 
 
+def terms(words: str) -> list[str]:
+    """Each word as it was typed, and the pairs within unspaced ones."""
+    text = folded(words)
+    return [*text.split(), *(pair for run in _UNSPACED.findall(text) if run[2:] for pair in _pairs(run))]
+
+
 def query(words: str, joint: str) -> str:
     """For FTS5. Each term is quoted, so none is taken for syntax."""
     text = folded(words)

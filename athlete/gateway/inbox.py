@@ -126,6 +126,7 @@ class Inbox:
         """Cancel what was sent up to a position, and pause the /later tasks. Returns how many were waiting."""
         self.db.run("UPDATE peers SET stopped_at = max(stopped_at, ?) WHERE id = ?", position, self.peer)
         if with_turn:
+            self._move("note", "state = 'taken' AND origin = 'note'")  # the model may not have got to them
             self._move("done", "state = 'taken'")
         self._move("done", "state = 'verdict' AND position <= ?", position)
         self._move("paused", "state = 'later' AND position <= ?", position)
@@ -150,6 +151,12 @@ class Inbox:
     def _select(self, condition: str, *parameters: object) -> list[Receipt]:
         rows = self.db.rows(f"SELECT * FROM receipts WHERE peer = ?1 AND {condition}", self.peer, *parameters)
         return list(map(_receipt, rows))
+
+
+def withdraw(db: Database, origin: str) -> bool:
+    """Drop the queued tasks that were submitted under `origin`, in whichever chat. True if there were any."""
+    sql = "UPDATE receipts SET state = 'done' WHERE peer IN (SELECT id FROM peers) AND origin = ? AND state IN (?, ?)"
+    return db.run(sql, origin, "later", "paused").rowcount > 0
 
 
 def _receipt(row: sqlite3.Row) -> Receipt:

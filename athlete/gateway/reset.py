@@ -22,6 +22,7 @@ def clear_sessions(db: Database, state: StateFolder, language: str | None) -> No
             outbox = Outbox(db, peer["id"], Secrets([]), state.outgoing(peer["channel"], peer["chat"]))
             outbox.add("answer", compose.answer(end, Words(language or peer["language"])), turn.thread, turn)
             Inbox(db, peer["id"]).complete(None)
+        Inbox(db, peer["id"]).keep_notes(0)
         session = new_session(db, peer["person"])
         db.run("UPDATE peers SET session = ? WHERE id = ?", session, peer["id"])
         db.run("UPDATE receipts SET session = ? WHERE peer = ? AND state != 'done'", session, peer["id"])

@@ -49,6 +49,14 @@ class Sessions:
         )
         return [Listed(*row) for row in rows]
 
+    def ids(self) -> list[str]:
+        """Also those of runs that went on beside a chat, but not of subagents, whose work is their callers'."""
+        sql = (
+            "SELECT id FROM sessions s WHERE person = ? "
+            "AND (used_at NOTNULL OR (SELECT origin FROM turns WHERE session = s.id) NOT LIKE 'subagent%')"
+        )
+        return [row["id"] for row in self.db.rows(sql, self.person)]
+
     def find(self, name: str, but_not: str = "") -> Listed | None:
         """By its number in the list, or the start of its id. With no name, the latest."""
         if not name:

@@ -54,6 +54,10 @@ class Turns:
     def get(self, turn: int) -> Turn:
         return Turn(*self.db.rows(f"SELECT {_COLUMNS} FROM turns WHERE id = ?", turn)[0])
 
+    def find(self, origin: str, after: int) -> Turn | None:
+        row = self.db.row(f"SELECT {_COLUMNS} FROM turns WHERE id > ? AND origin = ?", after, origin)
+        return Turn(*row) if row else None
+
     def set_resumes(self, turn: Turn, resumes: int) -> None:
         self.db.run("UPDATE turns SET resumes = ? WHERE id = ?", resumes, turn.id)
 

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import sqlite3
 import time
+from dataclasses import replace
 
 import tenacity
 
@@ -147,8 +148,10 @@ class Worker:
             return
         with chat.db.transaction():
             chat.turns.end(turn, end)
-            if not (turn.origin and end.outcome == "done" and end.text.strip(" \n.*`。") == NO_NEWS):
-                chat.outbox.add("answer", compose.answer(end, chat.words, turn.heading), turn.thread, turn)
+            is_quiet = turn.origin and end.outcome == "done" and end.text.strip(" \n.*`。") == NO_NEWS
+            if not is_quiet or end.receipt.changed:
+                shown = replace(end, text=turn.request) if is_quiet else end
+                chat.outbox.add("answer", compose.answer(shown, chat.words, turn.heading), turn.thread, turn)
             chat.inbox.complete(end.used_inputs)
             chat.service.edges.each(chat, lambda edge: edge.turn_ended(chat, turn, end))
         chat.bell.ring()

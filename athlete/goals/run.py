@@ -13,6 +13,7 @@ from pathlib import Path
 
 from athlete.errors import Refused
 from athlete.events import End, Gate, GateReply, Input, Inputs, Progress, Question, TurnRequest, Usage
+from athlete.gateway import compose
 from athlete.gateway.chat import Chat
 from athlete.gateway.presence import Presence
 from athlete.gateway.relay import Relay
@@ -46,6 +47,10 @@ Files may have changed since the board was written, so look at them first. End i
 _LEAD = "If yours is the last task, then either add what is still missing, or close the goal with goal_update."
 _TEAMMATE = (
     "This folder is your own git worktree. Do not run git: the lead merges your files. team_message reaches the others."
+)
+_UNCHECKED = (
+    "Goal {goal}: changed after task {task} was completed, and not verified: {paths}",
+    "目标 {goal}：任务 {task} 完成后又有改动，且未验证：{paths}",
 )
 _STUCK = "Task {id} was tried {count} times without being completed. Last: {note}\nWhat should be done?"
 
@@ -95,6 +100,8 @@ class Run(Relay):
             request = TurnRequest(
                 turn.id, turn.session, chat.peer.person, self._inputs, "", chat.peer.id, turn.origin, folder
             )
+            if earlier := self.board.views.session_before(self.task, turn.id):
+                request = replace(request, unverified=tuple(runtime.plan(earlier).unverified))
             end = await runtime.read_back(request)
             if not end and turn.resumes < MAX_RESUMES:
                 self._inputs.take()
@@ -135,6 +142,9 @@ class Run(Relay):
         note = one_line(board.secrets.mask(f"{end.outcome}: {end.text or end.detail}"), 300)
         if end.outcome in _NOT_THE_TASKS_FAULT:
             board.pause(task.goal, self.chat.words(end.outcome, detail=one_line(end.detail, 300)))
+        if task.status == "done" and (paths := self.chat.service.runtime.plan(self._turn.session).unverified):
+            words = self.chat.words
+            self.chat.announce(words(_UNCHECKED, goal=task.goal, task=task.id, paths=compose.listed(paths, words)))
         if task.status != "open" or not task.lease_until:  # completed, deferred or put to the user
             return
         if end.outcome == "model_unreachable" or (task.every_seconds and end.outcome == "done"):

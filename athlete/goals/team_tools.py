@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,6 +47,7 @@ class Subagent(Tool):
     conversation, so say all that it needs. Good for a wide search or a review."""
 
     name = "subagent"
+    resumable = True
 
     task: str = Field(pattern=r"\S")
     may_edit: bool = False
@@ -63,19 +63,13 @@ class Subagent(Tool):
 
     async def run(self, context: Context) -> Result:
         goals, listener, inputs = context.provider(Goals), _Passing(context), Inputs()
-        turn = goals.chat(context.turn.peer).side_turn(one_line(self.task, 100), "subagent")
-        inputs.put(
-            Input(1, f"[athlete] Another agent gives you this, and reads your answer:\n{self.task}", time.time())
-        )
-        request = replace(
-            context.turn,
-            id=turn.id,
-            session=turn.session,
-            inputs=inputs,
-            origin=turn.origin,
-            read_only=not self.may_edit,
-        )
-        end = await goals.runtime.run(request, listener)
+        chat, origin = goals.chat(context.turn.peer), f"subagent:{context.turn.id}:{context.key}"
+        turn = chat.turns.find(origin, after=context.turn.id) or chat.side_turn(one_line(self.task, 100), origin)
+        brief = f"[athlete] Another agent gives you this, and reads your answer:\n{self.task}"
+        inputs.put(Input(1, brief, turn.started_at))
+        request = replace(context.turn, id=turn.id, session=turn.session, inputs=inputs, origin=origin)
+        request = replace(request, read_only=not self.may_edit, caller=context.turn, unverified=())
+        end = await goals.runtime.read_back(request) or await goals.runtime.run(request, listener)
         facts = {"ended": f"{end.outcome} {end.detail}".strip(), "changed": ", ".join(end.receipt.changed[:50])}
         summary = "; ".join(f"{key}: {value}" for key, value in facts.items() if value)
         return Result(f"{end.text}\n[The subagent {summary}]", tokens=listener.tokens)

@@ -114,6 +114,16 @@ class Views:
         sql = _TASKS + "goal = ? AND status = 'done' ORDER BY t.id DESC LIMIT ?"
         return list(map(self._task, reversed(self.db.rows(sql, goal, limit))))
 
+    def session_before(self, task: Task, turn: int) -> str | None:
+        """Of the task's latest run before that turn."""
+        session: str | None = self.db.value(
+            "SELECT json_extract(payload, '$.session') FROM goal_events WHERE goal = ?1 AND kind = 'run_started' "
+            "AND seq > (SELECT added FROM goal_tasks WHERE id = ?2) AND json_extract(payload, '$.task') = ?2 "
+            "AND json_extract(payload, '$.turn') < ?3 ORDER BY seq DESC LIMIT 1",
+            *(task.goal, task.id, turn),
+        )
+        return session
+
     def gates(self, goal: int, *, decided: int = 0) -> list[Gate]:
         """The open ones, or the latest that were decided."""
         which = "answer NOTNULL ORDER BY id DESC" if decided else "answer IS NULL ORDER BY id"

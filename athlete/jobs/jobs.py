@@ -62,6 +62,9 @@ class Jobs(Provider, Edge):
         about = "start, check and end long commands that go on after your answer"
         return [] if turn.origin else [Group("jobs", about, in_module("athlete.jobs.tools"))]
 
+    def runs_jobs(self) -> bool:
+        return bool(self._tasks)
+
     async def run(self, chats: Chats) -> None:
         for chat in chats.chats().values():
             for job in self._running(chat.peer.id):

@@ -24,9 +24,6 @@ class JobStart(Command):
 
     timeout_seconds: float = Field(86_400, gt=0, description="Default one day, at most a week.")
 
-    def leaves_processes(self) -> bool:
-        return True
-
     async def run(self, context: Context) -> Result:
         refuse_marker(self.command)
         jobs = context.provider(Jobs)
@@ -36,7 +33,7 @@ class JobStart(Command):
             if jobs.chat(job.peer).address
             else "\nIt ends when this terminal's athlete does, so wait if you need it."
         )
-        return Result(f"Started job {job.id}. Its output goes to {job.log}{note}")
+        return Result(f"Started job {job.id}. Its output goes to {job.log}{note}", left_processes=True)
 
 
 class JobStatus(Tool):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from weakref import WeakValueDictionary
 
 from athlete.agent.asking import Asker
 from athlete.agent.calls import CallRunner
@@ -46,17 +47,20 @@ class NativeRuntime:
         self._toolbox = toolbox
         self._endpoint = Endpoint(toolbox.settings)
         self._problem = ""
+        self._running: WeakValueDictionary[int, Session] = WeakValueDictionary()
 
     async def run(self, turn: TurnRequest, listener: Listener) -> End:
         settings, models = self._settings, self._models(turn)
         session = Session(self._db, turn.session, turn.id, apart=bool(turn.origin))
+        session.inherit(turn.unverified)
+        owner = self._running[turn.id] = self._running[turn.caller.id] if turn.caller else session
         async with self._toolbox.open(turn, listener, session.state.groups) as kit:
             workspace = kit.context.boundary.workspace
             rules: list[Rule] = [
                 ReadOnlyMode() if workspace.read_only else PlanFirst(session),
-                Approvals(session.state, ask=settings.approvals == "ask"),
-                Verification(session, workspace),
-                KeepEdits(session, Edits(self._db, self._toolbox.workspace)),
+                Approvals(owner.state, ask=settings.approvals == "ask"),
+                Verification(session, workspace, self._toolbox.runs_jobs),
+                KeepEdits(owner, Edits(self._db, self._toolbox.workspace)),
             ]
             room = min(kit.context.result_chars, models[0].window // 3)
             context = replace(kit.context, set_todos=session.set_todos, result_chars=room)

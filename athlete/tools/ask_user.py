@@ -6,6 +6,8 @@ from athlete.events import Question
 from athlete.tools.base import Context, Result, Tool
 from athlete.tools.errors import ToolError
 
+ANSWERED = "The user answered: "
+
 
 class AskUser(Tool):
     """Ask the user and wait for the answer. Use it in mid-task when only they can decide, or before something that
@@ -24,4 +26,4 @@ class AskUser(Tool):
             return Result(reply.text)
         if reply.verdict == "unseen":
             raise ToolError("NOT_DELIVERED", "The question could not be delivered.", "End with what you need to know.")
-        return Result(f"The user answered: {reply.text}")
+        return Result(ANSWERED + reply.text)

@@ -52,6 +52,8 @@ class Result:
     images: tuple[str, ...] = ()
     tokens: int = 0
     """What it spent on a model, which counts against the task's limit."""
+    left_processes: bool = False
+    """Something that it started may go on changing files."""
 
 
 class Tool(BaseModel):
@@ -91,10 +93,6 @@ class Tool(BaseModel):
     def rewrites(self) -> str:
         """The one file that it writes, if undo should keep its versions."""
         return ""
-
-    def leaves_processes(self) -> bool:
-        """Whether something that it starts may go on changing those places."""
-        return False
 
     def as_check(self) -> str:
         """The name of the check that this call makes, if its success would show that changes work."""

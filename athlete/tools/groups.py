@@ -46,6 +46,10 @@ class Provider:
         """What the model should know from the start of this turn."""
         return ""
 
+    def runs_jobs(self) -> bool:
+        """Whether something that it has started may be changing files, outside any turn."""
+        return False
+
     async def close(self) -> None:
         """End what it has started."""
 

@@ -59,9 +59,6 @@ class RunShell(Command):
             return "reads"
         return "checks" if (self.check and self.is_check) or checks.only_checks(self.script) else "changes"
 
-    def leaves_processes(self) -> bool:
-        return any(child.type == "&" for node in self.script.nodes for child in node.children)
-
     def as_check(self) -> str:
         return self.command if self.is_check else ""
 
@@ -92,4 +89,5 @@ class RunShell(Command):
         lines = [ran.output.rstrip("\n"), notes[ran.ending], *ran.notes]
         if self.check and not self.is_check:
             lines.append("[This is not a check: it would succeed even if your changes were wrong.]")
-        return Result("\n".join(filter(None, lines)), ok=ran.ending == "exit" and ran.status == 0)
+        ok = ran.ending == "exit" and ran.status == 0
+        return Result("\n".join(filter(None, lines)), ok, left_processes=ran.left_processes)

@@ -69,6 +69,9 @@ class Toolbox:
         finally:
             await shell.close()
 
+    def runs_jobs(self) -> bool:
+        return any(self._gather(lambda provider: provider.runs_jobs()))
+
     def _gather(self, ask: Callable[[Provider], T]) -> list[T]:
         answers = []
         for provider in self.providers:

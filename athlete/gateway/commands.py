@@ -44,6 +44,12 @@ def handle(chat: Chat, message: Inbound) -> Handled | None:
     return Handled(chat.words("unknown_command", name=name)) if name and is_alone else None
 
 
+def would_stop(chat: Chat, message: Inbound) -> bool:
+    """Whether it is a new /stop that covers the running turn."""
+    is_new_stop = inputs.command_in(message)[0] == "stop" and not (message.edited or chat.inbox.has(message))
+    return is_new_stop and chat.inbox.newest_taken() <= message.position
+
+
 def _open_gate(chat: Chat) -> OpenGate | None:
     turn = chat.turns.open()
     return chat.gates.open(turn) if turn else None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
-import sqlite3
 from collections.abc import Awaitable, Callable
 
 from athlete.child import ChildDied, in_child
@@ -14,6 +13,7 @@ from athlete.gateway import compose, inputs
 from athlete.gateway.chat import Chat
 from athlete.gateway.inbox import Receipt
 from athlete.gateway.relay import Bookkeeper
+from athlete.gateway.storing import until_stored
 from athlete.text import one_line
 
 log = logging.getLogger(__name__)
@@ -49,14 +49,10 @@ class Errands:
         except Exception as error:
             log.exception("%s: a command failed", chat.peer.id)
             reply = chat.words("error", detail=one_line(f"{type(error).__name__}: {error}", 200))
-        while True:
-            try:
-                with chat.db.transaction():
-                    chat.reply(reply, receipt.message.thread)
-                    chat.inbox.mark([receipt], "done", None)
-                break
-            except sqlite3.Error:  # a full disk
-                await chat.bell.wait(5)
+        async for attempt in until_stored(chat.peer.id):
+            with attempt, chat.db.transaction():
+                chat.reply(reply, receipt.message.thread)
+                chat.inbox.mark([receipt], "done", None)
         del self._tasks[receipt.id]
 
 

@@ -7,6 +7,7 @@ from athlete.gateway import gates, inputs
 from athlete.gateway.chat import Chat
 from athlete.gateway.gates import OpenGate
 from athlete.gateway.inbox import Pieces, seconds_open
+from athlete.gateway.storing import until_stored
 from athlete.gateway.turns import Turn
 
 
@@ -25,8 +26,9 @@ class Feed:
         await self._pass_on()
 
     async def run(self) -> None:
+        retrying = until_stored(self._chat.peer.id)  # a failure here would end a healthy command
         while True:
-            await self._chat.bell.wait(await self._pass_on())
+            await self._chat.bell.wait(await retrying(self._pass_on))
 
     async def _pass_on(self) -> float | None:
         """Pass on all that is ready. Returns how soon more will be, if that is known."""

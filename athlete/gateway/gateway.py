@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import sqlite3
 import time
+from collections.abc import Coroutine
+from typing import Any
 
 from athlete.gateway import intake
 from athlete.gateway.channel import Inbound, Offset
 from athlete.gateway.chat import Chat, Service
 from athlete.gateway.lock import holder
 from athlete.gateway.session_map import Peer, SessionMap, lasting_peers
+from athlete.gateway.storing import until_stored
 from athlete.gateway.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -28,6 +32,8 @@ class Gateway:
         self._tasks = asyncio.TaskGroup()
         self._working: list[asyncio.Task[None]] = []
         self._caught_up = asyncio.Event()
+        self._unstored: dict[tuple[str, str, str], Inbound] = {}
+        self._retrying: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
         """Serve until cancelled or the channel ends. A turn under way stays open, to resume at the next start."""
@@ -42,7 +48,7 @@ class Gateway:
             async with self._tasks:
                 for peer in self._sessions.known():
                     self._worker(peer)
-                self._working.append(self._tasks.create_task(self.service.edges.run(self, self._caught_up)))
+                self._start(self.service.edges.run(self, self._caught_up))
                 await self.service.channel.listen(self)
                 for task in self._working:
                     task.cancel()
@@ -74,21 +80,32 @@ class Gateway:
         return {peer.chat: self._worker(peer).chat.inbox.first_position() for peer in self._sessions.known()}
 
     async def receive(self, messages: list[Inbound], offset: Offset | None = None) -> None:
-        heard: list[tuple[Worker, Inbound, bool]] = []
+        for message in messages:
+            if message.sender in self._policy.allowed:
+                self._unstored[message.chat, message.id, message.version] = message
+            else:
+                log.warning(
+                    "ignored a message from %s, who is not in %s", message.sender, self._policy.allow_list_setting
+                )
+        try:
+            await self._store(offset)
+        except sqlite3.Error:
+            for message in self._unstored.values():
+                self._worker_for(message).hold(message)
+            if not self._retrying or self._retrying.done():  # a platform may take an hour to offer them again
+                self._retrying = self._start(until_stored(self.service.channel.name)(self._store))
+            raise
+
+    async def _store(self, offset: Offset | None = None) -> None:
         with self._db.transaction():
-            for message in messages:
-                if message.sender in self._policy.allowed:
-                    worker = self._worker(self._sessions.peer(message.chat, message.sender))
-                    heard.append((worker, message, intake.admit(worker.chat, message)))
-                else:
-                    log.warning(
-                        "ignored a message from %s, who is not in %s", message.sender, self._policy.allow_list_setting
-                    )
+            heard = [(self._worker_for(message), message) for message in self._unstored.values()]
+            are_tasks = [intake.admit(worker.chat, message) for worker, message in heard]
             if offset:
                 self._db.run(
                     "INSERT OR REPLACE INTO offsets VALUES (?, ?, ?)", offset.account, offset.value, time.time()
                 )
-        for worker, message, is_task in heard:
+        self._unstored.clear()
+        for (worker, message), is_task in zip(heard, are_tasks, strict=True):
             worker.wake()
             if is_task:
                 worker.presence.acknowledge(message)
@@ -104,5 +121,12 @@ class Gateway:
     def _worker(self, peer: Peer) -> Worker:
         if peer.id not in self._workers:
             self._workers[peer.id] = Worker(Chat(self.service, self._sessions, peer))
-            self._working.append(self._tasks.create_task(self._workers[peer.id].run(self._caught_up)))
+            self._start(self._workers[peer.id].run(self._caught_up))
         return self._workers[peer.id]
+
+    def _worker_for(self, message: Inbound) -> Worker:
+        return self._worker(self._sessions.peer(message.chat, message.sender))
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._working.append(task := self._tasks.create_task(work))
+        return task

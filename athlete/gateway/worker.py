@@ -8,10 +8,9 @@ import sqlite3
 import time
 from dataclasses import replace
 
-import tenacity
-
 from athlete.events import End, TurnRequest
-from athlete.gateway import compose, inputs
+from athlete.gateway import commands, compose, inputs
+from athlete.gateway.channel import Inbound
 from athlete.gateway.chat import NO_NEWS, Chat
 from athlete.gateway.courier import Courier
 from athlete.gateway.errands import Errands
@@ -19,6 +18,7 @@ from athlete.gateway.feed import Feed
 from athlete.gateway.inbox import seconds_open
 from athlete.gateway.presence import Presence
 from athlete.gateway.relay import Relay
+from athlete.gateway.storing import until_stored
 from athlete.gateway.turns import Turn
 from athlete.runtimes.contract import ASKS_AGAIN
 from athlete.text import one_line
@@ -36,20 +36,31 @@ class Worker:
         self._couriers = [Courier(chat, "text"), Courier(chat, "files")]
         self._errands = Errands(chat)
         self._running: tuple[Turn, Relay, asyncio.Task[None]] | None = None
+        self._is_held = False
 
     def wake(self) -> None:
         """Act on what intake has just stored."""
-        if self._running:
-            turn, relay, task = self._running
-            if not (relay.muted or self.chat.turns.is_open(turn)):
-                relay.muted = True
-                self.presence.idle()
-                self.chat.service.observe(turn, End("stopped"))
-                self.chat.stopping(task)
+        self._is_held = False
+        if self._running and not self.chat.turns.is_open(self._running[0]):
+            self._cancel()
         self._errands.sync()
         for courier in self._couriers:
             courier.nudge()
         self.chat.bell.ring()
+
+    def hold(self, unstored: Inbound) -> None:
+        """Start and resume nothing until that message is stored. A /stop does not wait for that."""
+        self._is_held = True
+        if commands.would_stop(self.chat, unstored):
+            self._cancel()
+
+    def _cancel(self) -> None:
+        if self._running and not self._running[1].muted:
+            turn, relay, task = self._running
+            relay.muted = True
+            self.presence.idle()
+            self.chat.service.observe(turn, End("stopped"))
+            self.chat.stopping(task)
 
     async def pause(self) -> bool:
         """Wait until it is the user's move. True if that is because a gate is open."""
@@ -63,13 +74,7 @@ class Worker:
 
     async def run(self, caught_up: asyncio.Event) -> None:
         delivering = [asyncio.create_task(courier.run()) for courier in self._couriers]
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type((sqlite3.Error, OSError)),
-            wait=tenacity.wait_exponential(max=30),
-            before_sleep=lambda state: log.error(
-                "%s: cannot store, will try again: %s", self.chat.peer.id, state.outcome and state.outcome.exception()
-            ),
-        )
+        retrying = until_stored(self.chat.peer.id)
         try:
             await caught_up.wait()  # a /stop sent while the service was down comes before any resuming
             self._errands.sync()
@@ -87,7 +92,9 @@ class Worker:
     async def _step(self) -> None:
         chat = self.chat
         pieces = chat.inbox.first("waiting") or chat.inbox.first("later")
-        if turn := chat.turns.open():
+        if self._is_held:
+            await chat.bell.wait()
+        elif turn := chat.turns.open():
             await self._supervise(turn, resumed=True)
         elif not pieces or self._errands.hold_up(pieces[0]):
             await chat.bell.wait()

@@ -23,16 +23,19 @@ from athlete.store.migrations import MIGRATIONS
 
 T = TypeVar("T")
 
+LOCK_SECONDS = 5
+
 
 class Database:
     def __init__(self, path: Path) -> None:
         self._flushing = asyncio.Lock()
         self._flushed = -1
         self._path = path
+        self._was_locked = False
         try:
             if not path.exists():
                 path.touch(mode=0o600)  # SQLite gives its side files the same mode
-            self._connection = sqlite3.connect(path, isolation_level=None, timeout=5)
+            self._connection = sqlite3.connect(path, isolation_level=None, timeout=LOCK_SECONDS)
             self._connection.row_factory = sqlite3.Row
             if self.value("PRAGMA user_version") > len(MIGRATIONS):
                 raise SetupError(f"{path} was written by a newer athlete. Upgrade athlete to open it.")
@@ -54,7 +57,13 @@ class Database:
                 self.run(f"PRAGMA user_version = {number}")
 
     def run(self, sql: str, *parameters: object) -> sqlite3.Cursor:
-        return self._connection.execute(sql, parameters)
+        try:
+            return self._connection.execute(sql, parameters)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:  # each further wait would hold up the whole loop
+                self._was_locked = True
+                self._connection.execute("PRAGMA busy_timeout = 20")
+            raise
 
     def insert(self, table: str, **columns: object) -> int:
         marks = ", ".join("?" * len(columns))
@@ -98,6 +107,9 @@ class Database:
 
     async def flush(self) -> None:
         """Return once everything committed so far is on the disk. Callers that wait together share one write."""
+        if self._was_locked:  # and something has been written since
+            self._was_locked = False
+            self.run(f"PRAGMA busy_timeout = {1000 * LOCK_SECONDS}")
         wanted = self._connection.total_changes
         async with self._flushing:
             if self._flushed < wanted:

@@ -101,10 +101,12 @@ class Poller:
         return messages
 
     def _note_failure(self, state: tenacity.RetryCallState) -> float:
-        """Returns the wait that Telegram demands, if it does."""
+        """Returns how long to wait, if that is not left to the back-off."""
         failure = state.outcome.exception() if state.outcome else None
         reason = str(failure) or "no answer in time"
         if reason != self._connection.problem or state.attempt_number == 1:
             log.warning("polling failed and will be retried: %s", reason)
         self._connection.problem, self._failed_at = reason, time.time()
+        if isinstance(failure, sqlite3.Error):  # a /stop may follow, and is obeyed even so
+            return self._settings.telegram_polling_retry_backoff_ms / 1000
         return getattr(api.sort(failure), "after", 0) if isinstance(failure, error.TelegramError) else 0

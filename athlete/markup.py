@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 MAX_NESTING = 40
 _MARKUP = re.compile(r"[*_`~\[\\|#>]|^[ \t]*([-+=]|\d+[.)])|^( {4}|\t)", re.MULTILINE)
 _ESCAPABLE = set("*_`~|#")
+_IN_A_PATH = re.compile(r"\b[A-Z]:(\\[\w.-]+)*$")
 # CommonMark sees no bold in `**注意：**这里`, where punctuation meets a word with no space. A filler there mends that.
 _CJK_EDGE = re.compile(r"(?<=[^\w\s*\\])(?=\*\*[\u3040-\u9fff])|(?<=[\u3040-\u9fff]\*\*)(?=[^\w\s*])")
 _FILLER = "\ufdd0"  # reserved by Unicode for a program's own use
@@ -33,7 +34,8 @@ def parse(source: str) -> list[Token] | None:
             token.attrs = {name: str(value).replace(_FILLER, "") for name, value in token.attrs.items()}
             waiting += [token.children] if token.children else []
             if token.type == "text_special":  # a backslash in a path or a pattern is no escape
-                _make_text(token, token.content if token.content in _ESCAPABLE else token.markup)
+                is_escape = token.content in _ESCAPABLE and not _IN_A_PATH.search(_beside(row, index, -1)[-200:])
+                _make_text(token, token.content if is_escape else token.markup)
             elif token.type in ("strong_open", "em_open"):
                 opened.append(index)
             elif token.type in ("strong_close", "em_close") and _is_literal(row, start := opened.pop(), index):

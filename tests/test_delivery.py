@@ -48,7 +48,28 @@ async def test_a_429_is_obeyed_even_when_a_message_comes_in(bot):
     assert bot.telegram.attempts[1].at - bot.telegram.attempts[0].at >= 1
 
 
-async def test_a_lost_response_gives_a_marked_repeat_and_then_rests(bot):
+async def test_a_429_on_a_file_holds_for_the_whole_chat(bot):
+    (bot.project / "a.txt").write_text("x")
+    bot.telegram.fail("sendDocument", error(429, "Too Many Requests", retry_after=1))
+    bot.model.script(use(send("a.txt")), hang)
+    await bot.start(progress="off")
+    bot.say("go")
+    await until(lambda: "sending failed" in bot.log)
+    await bot.ask("/todos")
+    assert bot.telegram.attempts[0].at - bot.telegram.called("sendDocument")[0].at >= 1
+
+
+async def test_a_200_without_a_result_is_tried_again_and_a_clock_set_back_makes_nothing_late(bot):
+    bot.set_clock("2027-03-01T12:00Z")
+    bot.telegram.fail("getUpdates", {"ok": False})
+    await bot.start()
+    bot.set_clock("2027-03-01T04:00Z")
+    assert await bot.ask("ping-a") == "pong-a"
+    bot.telegram.fail("sendMessage", {"ok": False})
+    await bot.ping()
+
+
+async def test_a_lost_response_gives_a_marked_repeat_rests_and_is_bounded(bot):
     await bot.start()
     bot.telegram.fail("sendMessage", *[ACCEPT_AND_CUT] * 3)
     bot.say("ping-a")
@@ -56,6 +77,12 @@ async def test_a_lost_response_gives_a_marked_repeat_and_then_rests(bot):
     await bot.ping(1002)
     await bot.ping(1002)
     assert ["Possible repeat" in text for text in bot.texts()] == [False, True, True]
+    bot.telegram.fault = lambda _, params: ACCEPT_AND_CUT if "pong-a" in params.get("text", "") else None
+    for copies in (4, 5, 6):
+        bot.say("/todos")
+        await until(lambda copies=copies: len(bot.showing("pong-a")) == copies)
+    await bot.shown("so I stopped repeating it")
+    assert len(bot.showing("pong-a")) == 6 and len(bot.showing("No todos.")) == 3
 
 
 async def test_a_crash_in_mid_send_gives_a_marked_repeat_of_that_piece_only(bot):

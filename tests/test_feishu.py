@@ -1,11 +1,13 @@
 """What is particular to Feishu. The behaviour that it shares with Telegram is tested on both."""
 
 import base64
+import contextlib
 import json
 import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -71,9 +73,8 @@ async def test_strangers_groups_and_other_events_are_acknowledged_and_ignored(bo
     bot.feishu.send_file(STRANGER, "a.txt", b"x", "ping-a")
     bot.feishu.push(bot.feishu.message(OWNER, "ping-b"), chat_type="group")
     bot.feishu.push(bot.feishu.message(OWNER, "ping-c"), event_type="im.message.message_read_v1")
-    bot.say(None, kind="text", content={"odd": 1})
     assert await bot.ask("ping-d") == "pong-d"
-    await until(lambda: list(bot.feishu.acks.values()) == [200] * 5)
+    await until(lambda: list(bot.feishu.acks.values()) == [200] * 4)
     assert not bot.feishu.called("resource")
     assert f"ignored a message from ou_{STRANGER}" in bot.log
 
@@ -207,6 +208,33 @@ async def test_it_reconnects_through_hanging_discovery_refusals_and_lost_pongs(b
     assert await bot.stop() == 0
 
 
+async def test_replies_of_the_wrong_shape_are_tried_again(bot):
+    def empty():
+        return web.json_response({"code": 0, "data": None})
+
+    bot.feishu.fail("endpoint", empty, refusal(99991400, 200))
+    bot.feishu.broken["token"] = empty
+    await bot.start()
+    bot.say("ping-a")
+    await until(lambda: "no token was given" in bot.log)
+    bot.feishu.mend()
+    await bot.shown("pong-a")
+
+
+async def test_tidying_lets_no_finished_task_run_again(bot):
+    long_ago = int(time.time() - 200 * 86400) * 1000
+    await bot.start()
+    for number, text in enumerate(["/help", "ping-old"]):
+        await bot.ask(text, create_time=str(long_ago + number))
+    await bot.ping()
+    await bot.restart()
+    with contextlib.closing(sqlite3.connect(bot.state / "state.db")) as db:
+        await until(lambda: db.execute("SELECT id FROM receipts").fetchall() == [(1,), (3,)])
+    bot.feishu.push(next(each for each in bot.feishu.messages.values() if "ping-old" in each["body"]["content"]))
+    await bot.ping()
+    assert bot.model.last.said().count("ping-old") == 1
+
+
 async def test_wrong_credentials_are_one_clear_line(bot):
     bot.configure(feishu_app_secret="wrong-secret")
     status, output = await bot.run()
@@ -237,6 +265,7 @@ async def test_every_part_of_a_post_reaches_the_model(bot):
         {"tag": "img", "image_key": store(PNG, "image")},
         {"tag": "media", "file_key": store(b"v"), "image_key": "img_cover"},
         {"tag": "hologram", "text": "new"},
+        {"tag": "media"},
     ]
     rows = [
         row,
@@ -249,7 +278,7 @@ async def test_every_part_of_a_post_reaches_the_model(bot):
     post = {"zh_cn": {"title": "Title", "content": rows}, "files": files}
     bot.say(None, kind="post", content=post, mentions=[{"key": "@_user_1", "name": "Bot"}])
     await bot.shown("pong-a")
-    first_row = "ping-a site (https://example.com)@Bot:SMILE:[image 1][file 2][hologram: new]"
+    first_row = "ping-a site (https://example.com)@Bot:SMILE:[image 1][file 2][hologram: new][media]"
     assert f"Title\n{first_row}\n---\n```go\nx := 1\n```\n**b**" in bot.model.last.said()
     assert sorted(path.name for path in bot.state.glob("people/owner/received/*/*")) == [
         "image.png",
@@ -263,6 +292,7 @@ async def test_media_arrive_as_files_and_other_kinds_are_explained(bot):
     store = bot.feishu.store
     await bot.start()
     assert "(sticker)" in await bot.ask(None, kind="sticker", content={"file_key": "k"})
+    assert "(unreadable text)" in await bot.ask(None, kind="text", content={"odd": 1})
     bot.say(None, kind="image", content={"image_key": store(b"jpeg", "image")})
     bot.say(None, kind="audio", content={"file_key": store(b"a"), "duration": 1})
     bot.say(None, kind="media", content={"file_key": store(b"v"), "file_name": "clip.mov"})
@@ -309,15 +339,25 @@ async def test_progress_is_brief_by_default(bot):
     assert bot.texts() == ["☑ Do the job", "Done."]
 
 
+async def test_progress_keeps_to_five_messages_a_second(bot):
+    bot.model.script(use(*[("list_files", {})] * 6), hang)
+    await bot.start(progress="events")
+    bot.say("go")
+    bubbles = await until(lambda: bot.chat()[5:] and bot.chat())
+    assert bubbles[5].at - bubbles[0].at > 1
+
+
 async def test_a_refused_card_becomes_a_post_and_then_text(bot):
     tables = "| a |\n|---|\n| 1 |\n\n" * 6
-    bot.model.script(tables, tables)
+    bot.model.script(tables, tables, "**An unknown code.**")
     await bot.start()
     await bot.ask("go")
     bot.feishu.fail("send", None, refusal(230001))
     await bot.ask("again")
-    assert [kind for kind, _ in bot.feishu.sent] == ["post", "text"]
-    assert [text.count("| 1 |") for text in bot.texts()] == [6, 6]
+    bot.feishu.fail("send", refusal(99992402))
+    await bot.ask("and again")
+    assert [kind for kind, _ in bot.feishu.sent] == ["post", "text", "post"]
+    assert [text.count("| 1 |") for text in bot.texts()] == [6, 6, 0]
 
 
 @pytest.mark.parametrize("loss", [ACCEPT_AND_CUT, ACCEPT_AND_HANG], ids=["lost response", "crash in mid-send"])
@@ -358,6 +398,10 @@ async def test_moderation_ends_one_message_and_is_reported(bot):
     await bot.start()
     bot.feishu.fail("send", refusal(230028))
     assert "code 230028" in await bot.ask("ping-a")
+    bot.feishu.fail("send", refusal(230028))
+    bot.model.script("refused " * 2400 + "\nThe rest." + " more" * 500)
+    assert (await bot.ask("go")).endswith("more")
+    await bot.shown("could not deliver a part of my answer")
     await bot.ping()
 
 

@@ -78,6 +78,8 @@ async def test_other_text_gets_a_reminder_and_is_kept(asking):
     await asking.start()
     await asking.ask("go")
     assert "still needs /approve" in await asking.ask("yes but what does it do")
+    if asking.platform is asking.telegram:
+        assert "still needs" in await asking.ask("yes", reply_to_message={"text": "Reminder: did you call?"})
     assert await asking.ask("/approve", OTHER) == "No command is waiting for approval."
     assert runs(asking) == 0
     await asking.ask("/approve")

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from athlete.feishu import content
-from athlete.feishu.receiver import MALFORMED as FEISHU_SKIPS
 from athlete.gateway.channel import Inbound
 from athlete.store import dump, load
 from athlete.telegram import inbound
@@ -54,9 +53,6 @@ def test_a_text_arrives_whole_on_both_channels(text):
     documents("text", "title", "content", "tag", "href", "files", "file_key", "file_name", words=["a", "md", "file"]),
 )
 def test_any_feishu_body(kind, body):
-    read = None
-    with contextlib.suppress(*FEISHU_SKIPS):
-        read = content.read("om_1", kind, json.dumps(body), [])
-    if read:
-        message = Inbound("c", "s", "i", "", 1, 1, read.text, list(read.files.values()), read.unsupported)
-        assert load(Inbound, dump(message).encode()) == message
+    read = content.read("om_1", kind, json.dumps(body), [])
+    message = Inbound("c", "s", "i", "", 1, 1, read.text, list(read.files.values()), read.unsupported)
+    assert load(Inbound, dump(message).encode()) == message

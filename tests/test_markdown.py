@@ -30,6 +30,7 @@ def bubbles(markdown, limit=3500):
         "pkg/__init__.py and snake_case_name",
         "2*3*4 and x**2+y**2",
         r"C:\Users\me\.config and \d+\.\d+ and \\server",
+        r"C:\new\*.py and D:\_old",
         "[1]: https://example.com",
         "handlers[0](event) and [notes](docs/a.md)",
         "src/*.py and tests/*.py",

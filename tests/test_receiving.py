@@ -62,6 +62,7 @@ async def test_an_album_is_one_input_whose_photos_the_model_sees(bot):
 
 async def test_a_split_paste_is_one_input(bot):
     paste = "".join(f"word{number} " for number in range(1100)) + "ping-a"
+    paste = paste[:8192] + "/new york " + paste[8192:]  # where its last piece starts
     await bot.start()
     for start in range(0, len(paste), 4096):
         bot.say(paste[start : start + 4096])

@@ -6,12 +6,13 @@ import signal
 import sqlite3
 import time
 
+import aiohttp
 import pytest
 
 from tests.support.model_server import hang
 from tests.support.proxy import HOST, Proxy
 from tests.support.stage import OWNER, STRANGER
-from tests.support.telegram_server import HANG, error
+from tests.support.telegram_server import HANG, TOKEN, error
 from tests.support.waiting import until
 
 
@@ -141,9 +142,12 @@ async def test_both_kinds_of_conflict_are_survived_and_told_apart(bot):
     await bot.start()
     await bot.shown("pong-a")
     assert "webhook" in bot.log
-    bot.telegram.fail("getUpdates", *[error(409, "Conflict: terminated by other getUpdates request")] * 2)
+    async with aiohttp.ClientSession() as other:
+        while "another program" not in bot.log:  # it displaces only a poll that is waiting
+            await other.post(f"{bot.env['ATHLETE_TELEGRAM_API_BASE_URL']}/bot{TOKEN}/getUpdates")
     await bot.ping()
     assert "another program is polling" in await bot.ask("/status")
+    assert "another program is polling" in (await bot.cli("status"))[1]
     assert len(bot.telegram.called("deleteWebhook")) == 1
 
 

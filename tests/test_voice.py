@@ -7,7 +7,7 @@ from tests.support.stage import OWNER
 
 def speak(bot, audio):
     if bot.platform is bot.telegram:
-        bot.say(None, voice=bot.telegram.store(audio, mime_type="audio/ogg"))
+        bot.say(None, voice=bot.telegram.store(audio, mime_type="audio/ogg", file_name="file_1.oga"))
     else:
         bot.feishu.say(OWNER, kind="audio", content={"file_key": bot.feishu.store(audio)})
 

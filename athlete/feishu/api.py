@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import io
 import json
 import logging
 import time
@@ -14,7 +15,7 @@ import httpx
 
 from athlete import net
 from athlete.feishu import errors, sdk
-from athlete.gateway.channel import MaybeDelivered, NeedsOwner, Retry, TooLarge
+from athlete.gateway.channel import ChannelError, MaybeDelivered, NeedsOwner, Retry, TooLarge
 from athlete.text import one_line
 
 log = logging.getLogger(__name__)
@@ -67,7 +68,9 @@ class Api:
         else:
             request, fields = sdk.CreateFileRequest.builder().build(), {"file_type": "stream", "file_name": name}
         data = await self._data(request, "im:resource", data=fields, files={kind: (name, content)}, timeout=120)
-        return {f"{kind}_key": data[f"{kind}_key"]}
+        if (key := f"{kind}_key") not in data:
+            raise Retry("the upload got no key")
+        return {key: data[key]}
 
     async def download(self, message: str, key: str, kind: str) -> bytes:
         request = sdk.GetMessageResourceRequest.builder().message_id(message).file_key(key).type(kind).build()
@@ -113,36 +116,34 @@ class Api:
         async with self._refreshing:
             if self._token == rejected or time.time() > self._token_until:
                 credentials = {"app_id": self.app_id, "app_secret": self._app_secret}
+                request = sdk.InternalTenantAccessTokenRequest.builder().build()
                 try:
-                    response, body = await self._request(
-                        sdk.InternalTenantAccessTokenRequest.builder().build(), json=credentials
-                    )
-                    answer = _answer(response, body)
-                except MaybeDelivered as failure:
-                    raise Retry(str(failure)) from None
-                self._raise_for(answer, response, "")
-                self._token, self._token_until = (
-                    answer["tenant_access_token"],
-                    time.time() + answer["expire"] - TOKEN_MARGIN,
-                )
+                    response, body = await self._request(request, json=credentials)
+                    self._raise_for(answer := _answer(response, body), response, "")
+                    self._token_until = time.time() + answer["expire"] - TOKEN_MARGIN
+                    self._token = answer["tenant_access_token"]
+                except Retry:
+                    raise
+                except (ChannelError, KeyError, TypeError) as failure:  # it says nothing of the message to be sent
+                    raise Retry(f"no token was given: {failure}") from None
             return self._token
 
     async def _request(self, request: sdk.BaseRequest, **content: Any) -> tuple[httpx.Response, bytes]:
         path = request.uri
         for name, value in request.paths.items():
             path = path.replace(f":{name}", quote(value, safe=""))
-        body = bytearray()
+        body = io.BytesIO()
         try:
             async with self._client.stream(
                 request.http_method.name, path, params=request.queries, **content
             ) as response:
                 async for chunk in response.aiter_bytes():
-                    body += chunk
-                    if len(body) > MAX_DOWNLOAD:
+                    body.write(chunk)
+                    if body.tell() > MAX_DOWNLOAD:
                         raise TooLarge("over 100 MB")
         except net.FAILURES as error:
             raise (Retry if net.never_sent(error) else MaybeDelivered)(f"{type(error).__name__}: {error}") from None
-        return response, bytes(body)
+        return response, body.getvalue()
 
     def _raise_for(self, answer: Json, response: httpx.Response, scope: str) -> None:
         if not answer["code"]:

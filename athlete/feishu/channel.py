@@ -46,6 +46,7 @@ class FeishuChannel(Channel):
             progress=settings.progress or "brief",
             max_download=MAX_DOWNLOAD,
             max_upload=30 * 2**20,
+            progress_burst=3,  # of five messages a second
             language="zh" if origin.endswith(".cn") else "en",
             drops_repeats_for=3600,
             arrives_in_order=False,

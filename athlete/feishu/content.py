@@ -13,6 +13,8 @@ from athlete.text import well_formed
 
 Json = dict[str, Any]
 
+UNREADABLE = (KeyError, TypeError, ValueError, AttributeError, RecursionError)
+
 
 @dataclass
 class Content:
@@ -30,6 +32,13 @@ class Content:
 
 
 def read(message_id: str, kind: str, body: str, mentions: list[Any]) -> Content:
+    try:
+        return _read(message_id, kind, body, mentions)
+    except UNREADABLE:
+        return Content(message_id, unsupported=f"unreadable {kind}")
+
+
+def _read(message_id: str, kind: str, body: str, mentions: list[Any]) -> Content:
     content = Content(message_id)
     match kind:
         case "text":
@@ -88,11 +97,11 @@ def _element(element: Json, content: Content) -> str:
             return f"```{str(element.get('language') or '').lower()}\n{text.rstrip()}\n```"
         case "hr":
             return "---"
-        case "img" | "image":
+        case "img" | "image" if "image_key" in element:
             return content.attach("image", element["image_key"], "image")
-        case "audio":
+        case "audio" if "file_key" in element:
             return content.attach("file", element["file_key"], "voice.ogg", is_voice=True)
-        case "file" | "media" as tag:
+        case "file" | "media" as tag if "file_key" in element:
             return content.attach(
                 "file", element["file_key"], element.get("file_name") or {"media": "video.mp4"}.get(tag, "file")
             )

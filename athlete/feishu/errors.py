@@ -23,8 +23,10 @@ _OWNER_MUST_FIX = {
     99991662: "The app is disabled. Enable it in the admin console.",
     99991403: "The tenant's monthly quota of API calls is used up. Raise it, or wait for next month.",
 }
-_PASSING = {99991400, 230020, 230049, 232096, *STALE_TOKEN}
-_REFORMAT = {230001, 230025, 230099, 234011, 234039}
+PASSING = {99991400, 230020, 230049, 232096, *STALE_TOKEN}
+_RECIPIENT = {230002, 230029, 230034, 230035, 230053}
+_CONTENT = {230022, 230028, 230055, 234010}
+_ACCESS = range(99991000, 99992000)  # about the app, and no reason to lose an answer
 _TOO_LARGE = {234006, 234037}
 
 
@@ -32,11 +34,9 @@ def sort(code: int, message: str, status: int, reset: str, scope: str) -> Channe
     reason = f"{message} (code {code})"
     if code in _OWNER_MUST_FIX:
         return NeedsOwner(f"{_OWNER_MUST_FIX[code].format(scope=scope)} (code {code})")
-    if code in _REFORMAT:
-        return Reformat(reason)
     if code in _TOO_LARGE:
         return TooLarge(reason)
-    if code in _PASSING or status == 429 or status >= 500:
+    if code in PASSING or code in _ACCESS or status == 429 or status >= 500:
         return Retry(reason, float(reset) if reset.isdigit() else 0)
-    # Codes from 230000 to 239999 are about this message or its recipient. Any other is no reason to lose an answer.
-    return Permanent(reason) if 230000 <= code < 240000 else Retry(reason)
+    # The codes for a card that is refused are many and not all documented, so a plainer form is tried for any other.
+    return Permanent(reason) if code in _RECIPIENT | _CONTENT else Reformat(reason)

@@ -74,10 +74,7 @@ def completed(message: Inbound, fetched: list[sdk.Message]) -> Inbound:
 
 
 def _read(item: sdk.Message) -> content.Content:
-    try:
-        return content.read(item.message_id, item.msg_type, item.body.content, item.mentions or [])
-    except (KeyError, TypeError, ValueError, AttributeError):
-        return content.Content(item.message_id, unsupported=str(item.msg_type))
+    return content.read(item.message_id, item.msg_type, item.body and item.body.content, item.mentions or [])
 
 
 def _forwarded_line(item: sdk.Message) -> str:

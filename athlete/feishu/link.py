@@ -28,7 +28,7 @@ STEADY_SECONDS = 10  # a connection that ends sooner counts as a failure, so tha
 LONGEST_BACKOFF = 60
 FRAGMENT_SECONDS = 5
 MAX_FRAME = 16 * 2**20
-_FAILURES = (OSError, WebSocketException, *net.FAILURES, ValueError, KeyError)
+_FAILURES = (OSError, WebSocketException, *net.FAILURES, ValueError, KeyError, TypeError, AttributeError)
 
 
 class Events(Protocol):
@@ -64,7 +64,7 @@ class Link:
             reason = f"connection refused: {headers.get('handshake-msg')} ({headers.get('handshake-autherrcode')})"
         if reason != self._connection.problem:
             log.warning("feishu: not connected, trying again: %s", reason)
-        self._connection.problem = reason
+        self._connection.report(reason)
 
     async def _connect(self) -> None:
         url = await self._discover()
@@ -75,7 +75,8 @@ class Link:
             options["sock"], proxy = await _tunnel(proxy, url), None
         async with connect(url, proxy=proxy, max_size=MAX_FRAME, close_timeout=1, **options) as socket:
             log.info("feishu: listening as %s", self._api.app_id)
-            self._has_connected, self._connection.problem = True, ""
+            self._has_connected = True
+            self._connection.report("")
             self._connection.heard()
             began = time.time()
             self._events.connected()
@@ -90,7 +91,11 @@ class Link:
         answer = await self._api.endpoint()
         if code := answer["code"]:
             reason = f"{answer.get('msg')} (code {code})"
-            if not self._has_connected and code not in (sdk.const.SYSTEM_BUSY, sdk.const.INTERNAL_ERROR):
+            if not self._has_connected and code not in (
+                sdk.const.SYSTEM_BUSY,
+                sdk.const.INTERNAL_ERROR,
+                *errors.PASSING,
+            ):
                 raise SetupError(
                     f"{errors.CREDENTIALS} A Lark app also needs ATHLETE_FEISHU_API_BASE_URL. It said: {reason}"
                 )

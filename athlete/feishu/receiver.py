@@ -10,16 +10,16 @@ from typing import Any
 
 import tenacity
 
-from athlete.feishu import inbound, sdk
+from athlete.feishu import content, inbound, sdk
 from athlete.feishu.api import Api
-from athlete.gateway.channel import ChannelError, Inbound, Intake, NeedsOwner, Offset, Permanent
+from athlete.gateway.channel import ChannelError, Inbound, Intake, NeedsOwner, Offset, Permanent, Reformat
 
 log = logging.getLogger(__name__)
 
 OVERLAP_MS = 300_000  # events can arrive out of order, so the history is read from a little earlier
 HOLD_SECONDS = 1.5  # a live event waits this long for the older ones, which still acknowledges it within 3 s
 ATTEMPTS = 8
-MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError, sdk.UnmarshalException)
+MALFORMED = (*content.UNREADABLE, sdk.UnmarshalException)
 
 
 class Receiver:
@@ -82,7 +82,9 @@ class Receiver:
         self._tried(chat)
 
     def _note(self, chat: str, state: tenacity.RetryCallState) -> None:
-        if state.outcome and isinstance(state.outcome.exception(), NeedsOwner | Permanent):  # no use in waiting
+        if state.outcome and isinstance(
+            state.outcome.exception(), NeedsOwner | Permanent | Reformat
+        ):  # no use in waiting
             self._tried(chat)
 
     def _tried(self, chat: str) -> None:

@@ -49,6 +49,8 @@ class Inbound:
     """Seconds in which another piece of the same input may follow."""
     cut_midway: bool = False
     """The next piece continues the text with no break."""
+    is_pasted: bool = False
+    """Set by the gateway on a later piece of a paste that would otherwise read as a command."""
     origin: str = ""
     """Set where the program, not a channel, submitted it."""
     heading: str = ""
@@ -111,6 +113,8 @@ class Policy:
     progress: Literal["events", "brief", "off"]
     max_download: int
     max_upload: int
+    progress_burst: int = 10
+    """Progress messages that may go at once. After these it is one a second."""
     typing_seconds: float = 4
     max_retries: int = 6
     base_delay: float = 1
@@ -132,14 +136,21 @@ class Policy:
 class Connection:
     last_contact: float | None = None
     problem: str = ""
-    record: Path | None = None
-    """A file whose time shows the last contact to other processes."""
+    contact_file: Path | None = None
+    """Its time shows the last contact to other processes."""
+    problem_file: Path | None = None
 
     def heard(self) -> None:
         self.last_contact = time.time()
-        if self.record:
+        if self.contact_file:
             with contextlib.suppress(OSError):
-                self.record.touch()
+                self.contact_file.touch()
+
+    def report(self, problem: str) -> None:
+        if self.problem_file and (problem != self.problem or self.last_contact is None):
+            with contextlib.suppress(OSError):
+                self.problem_file.write_text(problem, "utf-8")
+        self.problem = problem
 
 
 @dataclass(frozen=True)

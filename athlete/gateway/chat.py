@@ -63,6 +63,8 @@ class Chat:
         self.bell = Bell()
         self.send_problems = {"text": "", "files": ""}
         """Why each courier's last send failed, until one succeeds."""
+        self.not_before = 0.0
+        """On the monotonic clock: the end of a wait that the platform has demanded for this chat."""
         self.file_is_stuck = False
         self.flooded = False
         self.winding_down: set[asyncio.Task[Any]] = set()

@@ -32,7 +32,6 @@ LATE_SECONDS = 30
 SLOWEST_SECONDS = 5  # the least wait past the retry limit
 DOUBTS_BEFORE_REST = 3
 REST_SECONDS = 600  # between sends that may all be arriving
-PROGRESS_BURST = 10  # and then one a second, which is about what platforms allow in one chat
 BACKLOG_SECONDS = 1
 
 
@@ -44,13 +43,13 @@ class Courier:
         self._lane = lane
         self._problems = chat.send_problems
         self._policy = chat.channel.policy
-        self._started_at = time.time()
-        self._allowance = float(PROGRESS_BURST)
+        self._late_up_to = chat.outbox.newest()
+        self._allowance = float(self._policy.progress_burst)
         self._allowance_at = time.monotonic()
         self._nudged = False
-        self._not_before = 0.0
-        self._overdue_since = 0.0
         self._doubts = 0
+        self._prompted_repeats = 0
+        self._refused_a_piece = False
         self.sending = asyncio.Lock()
         """Held from just before a send until its outcome is stored."""
 
@@ -77,10 +76,10 @@ class Courier:
         seconds = tenacity.wait_exponential(multiplier=policy.base_delay, max=policy.max_delay)(state)
         if state.attempt_number > policy.max_retries:
             seconds = max(2 * policy.max_delay, SLOWEST_SECONDS)
-            self._overdue_since = time.time()
+            self._late_up_to = self._chat.outbox.newest()
         if isinstance(error, Retry) and error.after:
             seconds = error.after
-            self._not_before = time.monotonic() + seconds
+            self._chat.not_before = time.monotonic() + seconds
         elif isinstance(error, MaybeDelivered) and self._doubts >= DOUBTS_BEFORE_REST:
             seconds = REST_SECONDS
         if self._lane == "text":  # then all is down, and the chat may as well stay in order
@@ -95,12 +94,14 @@ class Courier:
 
     async def _sleep(self, seconds: float) -> None:
         until = time.monotonic() + seconds
-        while (left := (self._not_before if self._nudged else until) - time.monotonic()) > 0:
+        while not self._nudged and (left := until - time.monotonic()) > 0:
             await self._chat.bell.wait(left)
 
     async def _step(self) -> None:
         chat = self._chat
-        self._nudged = False
+        if (left := chat.not_before - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+        was_nudged, self._nudged = self._nudged, False
         if chat.winding_down:  # "Stopped" is sent once it is true
             await asyncio.wait(chat.winding_down)
         elif not (delivery := self._next()):
@@ -115,12 +116,19 @@ class Courier:
                 await self._deliver(delivery)
             except FileNotFoundError:
                 self._fail(delivery, "its stored copy has been deleted")
-            except (Retry, MaybeDelivered, sqlite3.Error, OSError):
+            except MaybeDelivered as error:
+                # The user's messages get through, so the platform is up, and these are probably arriving too.
+                self._prompted_repeats += was_nudged and self._doubts > DOUBTS_BEFORE_REST
+                if self._prompted_repeats < DOUBTS_BEFORE_REST:
+                    raise
+                self._fail(delivery, chat.words("unconfirmed", reason=error))
+            except (Retry, sqlite3.Error, OSError):
                 raise
             except Exception as error:
                 if not isinstance(error, ChannelError):
                     log.exception("%s: a message could not be prepared", chat.peer.id)
                 self._fail(delivery, str(error))
+            self._prompted_repeats = 0
             if delivery.kind == "file":
                 chat.file_is_stuck = False
                 chat.outbox.remove_spent_files()
@@ -133,7 +141,7 @@ class Courier:
     def _pace(self) -> float | None:
         """How long progress must wait, so that it never uses up the sends that an answer needs."""
         now = time.monotonic()
-        self._allowance = min(self._allowance + now - self._allowance_at, PROGRESS_BURST)
+        self._allowance = min(self._allowance + now - self._allowance_at, self._policy.progress_burst)
         self._allowance_at = now
         outbox = self._chat.outbox
         if not (behind := outbox.oldest("answer", "gate", "file")):
@@ -175,7 +183,7 @@ class Courier:
                 outbox.put_pieces(delivery, simpler, instead_of=piece)
                 return
             outbox.remove_piece(delivery, piece, position)
-        self._problems[self._lane] = ""
+        self._problems[self._lane], self._refused_a_piece = "", False
         self._allowance = max(self._allowance - 1, 0)
         if delivery.kind not in PROGRESS and position is not None:
             log.info("%s: sent %s, piece %d", chat.peer.id, delivery.kind, int(piece.number[:5]) + 1)
@@ -197,7 +205,7 @@ class Courier:
 
     def _envelope(self, delivery: Delivery, piece: StoredPiece) -> Envelope:
         words = self._chat.words
-        late = delivery.created_at < max(self._started_at, self._overdue_since, time.time() - LATE_SECONDS)
+        late = delivery.id <= self._late_up_to or delivery.created_at < time.time() - LATE_SECONDS
         passed = self._chat.outbox.next_file() if delivery.kind == "answer" and piece.is_first else None
         file = self._chat.outbox.message(passed.id).file if passed else None
         notes = [
@@ -211,10 +219,16 @@ class Courier:
     def _fail(self, delivery: Delivery, reason: str) -> None:
         chat = self._chat
         log.error("%s: a message (%s) was refused for good: %s", chat.peer.id, delivery.kind, reason)
+        # Moderation refuses one piece of an answer. Two in a row mean that the rest would fare no better.
+        is_partial = delivery.kind == "answer" and not self._refused_a_piece and chat.outbox.pieces_left(delivery) > 1
+        self._refused_a_piece = is_partial
         with chat.db.transaction():
-            chat.outbox.end(delivery.id, "failed", reason)
+            if is_partial:
+                chat.outbox.remove_piece(delivery, chat.outbox.piece(delivery))
+            else:
+                chat.outbox.end(delivery.id, "failed", reason)
             if delivery.kind in ("answer", "file"):
                 file = chat.outbox.message(delivery.id).file
-                what = file.name if file else chat.words("my_answer")
+                what = file.name if file else chat.words("part_of_my_answer" if is_partial else "my_answer")
                 chat.reply(chat.words("undeliverable", what=what, reason=one_line(reason, 200)), delivery.thread)
         self._problems[self._lane] = ""

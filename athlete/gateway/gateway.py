@@ -42,7 +42,10 @@ class Gateway:
                 "%s is empty, so nobody is admitted. Write to the bot to see your id here.",
                 self._policy.allow_list_setting,
             )
-        self.service.channel.connection.record = self.service.state.last_contact(self.service.channel.name)
+        channel, state = self.service.channel, self.service.state
+        channel.connection.contact_file = state.last_contact(channel.name)
+        channel.connection.problem_file = state.last_problem(channel.name)
+        channel.connection.report("")
         asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self.caught_up)
         try:
             async with self._tasks:

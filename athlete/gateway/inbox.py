@@ -14,6 +14,9 @@ State = Literal["waiting", "verdict", "errand", "later", "paused", "note", "take
 """`verdict` is an /approve or /deny that has not met its gate yet. `errand` is a slow command that is under way.
 `note` is for the agent's next step, and starts no turn. `taken` belongs to the running turn."""
 
+KEPT_SECONDS = 90 * 24 * 3600
+"""How long before a chat's latest message a receipt may be deleted. Both times are the platform's."""
+
 _QUEUED = ("waiting", "later", "paused")
 _PIECE_GAP = 3  # seconds between sending times, which are whole seconds on some platforms
 
@@ -55,11 +58,16 @@ class Inbox:
         newest = "SELECT id FROM receipts WHERE peer = ?2 AND state = 'note' ORDER BY id DESC LIMIT ?3"
         self._move("done", f"state = 'note' AND id NOT IN ({newest})", count)
 
+    def is_forgotten(self, message: Inbound) -> bool:
+        """Too old to tell from a replay."""
+        latest = self._select("origin = '' ORDER BY id DESC LIMIT 1")
+        return bool(latest) and message.sent_at < latest[0].message.sent_at - KEPT_SECONDS
+
     def is_before_a_stop(self, message: Inbound) -> bool:
         return bool(self.db.value("SELECT stopped_at > ? FROM peers WHERE id = ?", message.position, self.peer))
 
     def add(self, message: Inbound, state: State, session: str) -> None:
-        before = self._continued_by(message) if state in _QUEUED and not message.origin else None
+        before = self.continued_by(message) if state in _QUEUED and not message.origin else None
         if before and before.state != "waiting":
             state = before.state
         receipt = self.db.insert(
@@ -79,7 +87,7 @@ class Inbox:
         if before:  # an album's caption, and so its /later, can be on any piece
             self._move(state, "state = 'waiting' AND input = ?", first)
 
-    def _continued_by(self, message: Inbound) -> Receipt | None:
+    def continued_by(self, message: Inbound) -> Receipt | None:
         newest = (self._select("state = ? ORDER BY input DESC, id DESC LIMIT 1", state) for state in _QUEUED)
         last = max((receipt for found in newest for receipt in found), key=lambda receipt: receipt.id, default=None)
         if not last or not last.message.more_within or last.message.group != message.group or message.edited:

@@ -18,7 +18,8 @@ _COMMAND = re.compile(r"\s*[/／]([A-Za-z][A-Za-z0-9_]*)(?:@\w+)?(?:\s+(.*))?", 
 
 def command_in(message: Inbound) -> tuple[str, str]:
     """Its name in lower case and what follows, or two empty strings. Someone else's words are never a command."""
-    match = None if message.forwarded_from or message.origin else _COMMAND.fullmatch(message.text)
+    is_typed = not (message.forwarded_from or message.origin or message.is_pasted)
+    match = _COMMAND.fullmatch(message.text) if is_typed else None
     return (match[1].lower(), (match[2] or "").strip()) if match else ("", "")
 
 

@@ -19,8 +19,11 @@ MAX_UNSENT_REPLIES = 200
 
 def admit(chat: Chat, message: Inbound) -> bool:
     """Call inside a transaction. True if the message will reach a turn."""
-    if chat.inbox.has(message):
+    if chat.inbox.has(message) or (not chat.channel.policy.arrives_in_order and chat.inbox.is_forgotten(message)):
         return False
+    command, rest = inputs.command_in(message)
+    if rest and command != "stop" and not message.group and chat.inbox.continued_by(message):
+        message, command = replace(message, is_pasted=True), ""
     chat.sessions.enter(chat.peer, message, lasting=chat.channel.policy.is_lasting)
     handled = _edit(chat, message) or commands.handle(chat, message) or _answer(chat, message) or _task(chat, message)
     if handled.state in ("waiting", "later", "errand"):
@@ -28,7 +31,6 @@ def admit(chat: Chat, message: Inbound) -> bool:
     chat.inbox.add(message, handled.state, chat.session)
     if handled.reply and chat.outbox.counts("waiting")["reply"] < MAX_UNSENT_REPLIES:
         chat.reply(handled.reply, message.thread)
-    command = inputs.command_in(message)[0]
     what = f"/{command}" if command else f"{len(message.text)} characters, {len(message.attachments)} files"
     log.info("%s: session %s: message from %s: %s", chat.peer.id, chat.session, message.sender, what)
     return handled.state in ("waiting", "later")

@@ -85,6 +85,10 @@ class Outbox:
         row = self.db.row(f"{_SELECT}{_WAITING}{of_kind} ORDER BY deliveries.id LIMIT 1", self.peer, *kinds)
         return Delivery(*row) if row else None
 
+    def newest(self) -> int:
+        """The latest delivery of any chat."""
+        return self.db.value("SELECT max(id) FROM deliveries") or 0
+
     def counts(self, state: str) -> Counter[str]:
         sql = "SELECT kind, count(*) FROM deliveries WHERE peer = ? AND state = ? GROUP BY kind"
         return Counter(dict(map(tuple, self.db.rows(sql, self.peer, state))))
@@ -118,6 +122,9 @@ class Outbox:
     def piece(self, delivery: Delivery) -> StoredPiece | None:
         row = self.db.row("SELECT * FROM pieces WHERE delivery = ? ORDER BY number LIMIT 1", delivery.id)
         return StoredPiece(row["number"], load(dict, row["body"]), row["doubts"], row["doubted_at"]) if row else None
+
+    def pieces_left(self, delivery: Delivery) -> int:
+        return int(self.db.value("SELECT count(*) FROM pieces WHERE delivery = ?", delivery.id))
 
     def put_pieces(self, delivery: Delivery, bodies: list[Piece], instead_of: StoredPiece | None = None) -> None:
         prefix = f"{instead_of.number}." if instead_of else ""

@@ -85,7 +85,7 @@ class Presence:
             await asyncio.sleep(DRAFT_SECONDS if is_rationed else 2 * HEAD_START)
 
     async def _try(self, call: Callable[..., Coroutine[Any, Any, None]], *arguments: object) -> ChannelError | None:
-        if self._chat.send_problems["text"] or time.monotonic() < self._quiet_until:
+        if self._chat.send_problems["text"] or time.monotonic() < max(self._quiet_until, self._chat.not_before):
             return None
         try:
             await call(*arguments)

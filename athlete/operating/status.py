@@ -12,6 +12,7 @@ from athlete.gateway.session_map import OWNER
 from athlete.gateway.words import Words
 from athlete.goals import text
 from athlete.goals.views import Views
+from athlete.masking import Secrets
 from athlete.operating.channels import PLATFORMS
 from athlete.store import Database, StateFolder
 
@@ -28,7 +29,7 @@ _DELIVERIES = "FROM peers CROSS JOIN deliveries ON peer = peers.id AND state = ?
 def of(db: Database, state: StateFolder, settings: Settings, words: Words) -> tuple[dict[str, Any], str]:
     """As data, and as text."""
     now = time.time()
-    services = {name: _service(state, name) for name in PLATFORMS}
+    services = {name: _service(state, name, settings.secrets()) for name in PLATFORMS}
     tasks = [dict(row) | {"at_gate": bool(row["at_gate"])} for row in db.rows(_TASKS, OWNER)]
     deliveries = {kind: db.value(f"SELECT count(*) {_DELIVERIES}", kind) for kind in ("waiting", "failed")}
     deliveries["last_failure"] = db.value(f"SELECT failure {_DELIVERIES} ORDER BY deliveries.id DESC", "failed")
@@ -46,6 +47,7 @@ def of(db: Database, state: StateFolder, settings: Settings, words: Words) -> tu
         f"{name}: "
         + (f"running as PID {service['pid']}" if service["running"] else "not running")
         + (f", last successful poll {now - service['last_poll']:.0f} s ago" if service["last_poll"] else "")
+        + (f", last problem: {service['problem']}" if service["problem"] else "")
         for name, service in services.items()
     ]
     lines += [
@@ -62,6 +64,12 @@ def of(db: Database, state: StateFolder, settings: Settings, words: Words) -> tu
     return data, "\n".join(lines)
 
 
-def _service(state: StateFolder, name: str) -> dict[str, Any]:
+def _service(state: StateFolder, name: str, secrets: Secrets) -> dict[str, Any]:
     pid, contact = holder(state.pid_file(name)), state.last_contact(name)
-    return {"running": pid is not None, "pid": pid, "last_poll": contact.stat().st_mtime if contact.exists() else None}
+    problem = state.last_problem(name)
+    return {
+        "running": pid is not None,
+        "pid": pid,
+        "last_poll": contact.stat().st_mtime if contact.exists() else None,
+        "problem": secrets.mask(problem.read_text("utf-8")) if pid is not None and problem.exists() else "",
+    }

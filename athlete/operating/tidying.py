@@ -10,20 +10,19 @@ import time
 from pathlib import Path
 
 from athlete.gateway.edge import Chats, Edge
+from athlete.gateway.inbox import KEPT_SECONDS
 from athlete.store import Database, StateFolder
 
 DAY = 24 * 3600
 RESULT_DAYS = 30
-RECEIPT_DAYS = 90
 BATCH = 200
 
-# A receipt with a file, or whose text never reached a turn and so the history, stays. So do those near the chat's
-# latest, which a platform can offer again.
+# A receipt with a file, or whose text never reached a turn and so the history, stays.
 _OLD = {
     "receipts": "state = 'done' AND turn NOTNULL "
     "AND NOT EXISTS (SELECT 1 FROM attachments WHERE receipt = receipts.id) "
-    "AND json_extract(message, '$.sent_at') "
-    "< min(?2, (SELECT coalesce(heard_at, 0) - 86400 FROM peers WHERE id = peer))",
+    "AND json_extract(message, '$.sent_at') < min(?2, (SELECT json_extract(message, '$.sent_at') FROM receipts latest "
+    f"WHERE latest.peer = receipts.peer AND origin = '' ORDER BY id DESC LIMIT 1) - {KEPT_SECONDS})",
     "deliveries": "state != 'waiting' AND created_at < ?2 AND id NOT IN (SELECT delivery FROM gates) "
     "AND id NOT IN (SELECT delivery FROM goal_questions)",
 }
@@ -49,7 +48,7 @@ async def tidy(db: Database, state: StateFolder) -> None:
             db.run(
                 f"DELETE FROM {table} WHERE id > ?1 AND id <= ?1 + {BATCH} AND {is_old}",
                 start,
-                now - RECEIPT_DAYS * DAY,
+                now - KEPT_SECONDS,
             )
             await asyncio.sleep(0)
 

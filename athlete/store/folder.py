@@ -53,6 +53,9 @@ class StateFolder:
     def last_contact(self, channel: str) -> Path:
         return self.path / channel / "last-contact"
 
+    def last_problem(self, channel: str) -> Path:
+        return self.path / channel / "last-problem"
+
     @property
     def logs(self) -> Path:
         return self.path / "logs"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from datetime import timedelta
+from typing import Any
 
 from telegram import Bot, error
 from telegram.request import HTTPXRequest
@@ -19,12 +20,20 @@ REJECTED = (
 )
 
 
+class _Request(HTTPXRequest):
+    async def post(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[misc]
+        try:
+            return await super().post(*arguments, **options)
+        except (KeyError, TypeError) as odd:  # a 200 with other JSON, as from a proxy
+            raise error.TelegramError("The reply holds no result") from odd
+
+
 def connect(settings: Settings) -> tuple[Bot, HTTPXRequest]:
     assert settings.telegram_token
     origin = settings.telegram_api_base_url.removesuffix("/bot")
     proxy = settings.telegram_proxy_url and settings.telegram_proxy_url.get_secret_value()
     options = net.client_options(origin, proxy or None)
-    calls = HTTPXRequest(
+    calls = _Request(
         connect_timeout=10, read_timeout=15, write_timeout=15, media_write_timeout=120, httpx_kwargs=options
     )
     token = settings.telegram_token.get_secret_value()

@@ -61,7 +61,7 @@ class Poller:
             # The last id, never the highest seen: ids can start over.
             await self._intake.receive(self._messages(updates), Offset(self._account, updates[-1]["update_id"] + 1))
         if time.time() - self._failed_at > PROBLEM_LIFE:
-            self._connection.problem = ""
+            self._connection.report("")
         if self._catching_up and len(updates) < limit:
             self._catching_up = False
             self._intake.caught_up()
@@ -106,7 +106,8 @@ class Poller:
         reason = str(failure) or "no answer in time"
         if reason != self._connection.problem or state.attempt_number == 1:
             log.warning("polling failed and will be retried: %s", reason)
-        self._connection.problem, self._failed_at = reason, time.time()
+        self._connection.report(reason)
+        self._failed_at = time.time()
         if isinstance(failure, sqlite3.Error):  # a /stop may follow, and is obeyed even so
             return self._settings.telegram_polling_retry_backoff_ms / 1000
         return getattr(api.sort(failure), "after", 0) if isinstance(failure, error.TelegramError) else 0

@@ -91,6 +91,7 @@ class TelegramServer:
         self.next_update_id = 500_000
         self.message_ids = itertools.count(1)
         self._files = {}
+        self._waiting_poll = None
         self._arrival = asyncio.Event()
         self.app = web.Application(client_max_size=2 * MAX_UPLOAD)
         self.app.router.add_post("/bot{token}/{method}", self._call)
@@ -121,6 +122,9 @@ class TelegramServer:
     def push(self, **update):
         self.updates.append({"update_id": self.next_update_id, **update})
         self.next_update_id += 1
+        self._wake()
+
+    def _wake(self):
         self._arrival.set()
         self._arrival = asyncio.Event()
 
@@ -181,7 +185,8 @@ class TelegramServer:
             case "getUpdates" if self.webhook:
                 return error(409, "Conflict: can't use getUpdates method while webhook is active")
             case "getUpdates":
-                result = await self._poll(params)
+                if (result := await self._poll(params)) is None:
+                    return error(409, "Conflict: terminated by other getUpdates request")
             case "deleteWebhook":
                 self.webhook = False
                 if params.get("drop_pending_updates", "").lower() == "true":
@@ -222,10 +227,12 @@ class TelegramServer:
         if (offset := int(params.get("offset", 0))) <= self.next_update_id + 10:  # one further ahead is ignored
             self.updates = [update for update in self.updates if update["update_id"] >= offset]
             changed()
+        self._waiting_poll = params
+        self._wake()  # any poll that waits is displaced
         if not self.updates:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._arrival.wait(), min(float(params.get("timeout", 0)), 50))
-        return self.updates[: min(int(params.get("limit", 100)), 100)]
+        return self.updates[: min(int(params.get("limit", 100)), 100)] if self._waiting_poll is params else None
 
     def _show(self, params, text, **content):
         chat, silent = int(params["chat_id"]), params.get("disable_notification") == "true"

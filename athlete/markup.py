@@ -34,7 +34,8 @@ def parse(source: str) -> list[Token] | None:
             token.attrs = {name: str(value).replace(_FILLER, "") for name, value in token.attrs.items()}
             waiting += [token.children] if token.children else []
             if token.type == "text_special":  # a backslash in a path or a pattern is no escape
-                is_escape = token.content in _ESCAPABLE and not _IN_A_PATH.search(_beside(row, index, -1)[-200:])
+                before = "".join(each.content[-100:] for each in row[max(index - 20, 0) : index])
+                is_escape = token.content in _ESCAPABLE and not _IN_A_PATH.search(before)
                 _make_text(token, token.content if is_escape else token.markup)
             elif token.type in ("strong_open", "em_open"):
                 opened.append(index)

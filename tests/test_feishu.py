@@ -300,6 +300,10 @@ async def test_media_arrive_as_files_and_other_kinds_are_explained(bot):
     await bot.ping()
     stored = {path.name: path.read_bytes() for path in bot.state.glob("people/owner/received/*/*")}
     assert stored == {"image.jpg": b"jpeg", "voice.ogg": b"a", "clip.mov": b"v", "data.json": b'{"code": 99991663}'}
+    bot.feishu.fail("resource", refusal(234037))
+    bot.feishu.send_file(OWNER, "big.zip", b"x", "ping-big")
+    await bot.shown("pong-big")
+    assert bot.showing("100 MB") and "big.zip, but you do not have it" in bot.model.last.said()
 
 
 async def test_quotes_and_merged_forwards_are_fetched(bot):
@@ -491,14 +495,16 @@ def test_every_piece_fits_its_encoded_limit_and_no_text_is_lost(runs):
 
 async def test_one_process_serves_both_and_one_channels_failure_leaves_the_other_up(bot):
     bot.command = ["serve"]
-    await bot.start()
-    await bot.ping()
-    assert (await bot.run("feishu", "serve"))[0] == 1
-    bot.telegram.say(OWNER, "ping-t")
-    await until(lambda: bot.telegram.bubbles)
-    bot.telegram.token = "1:revoked"
-    bot.telegram.say(OWNER, "/help")
-    await until(lambda: "telegram has stopped: Telegram rejected" in bot.log)
+    async with Proxy(bot.telegram_port) as proxy:
+        await bot.start(telegram_proxy_url=f"http://127.0.0.1:{proxy.port}", telegram_api_base_url=f"http://{HOST}")
+        await bot.ping()
+        assert (await bot.run("feishu", "serve"))[0] == 1
+        bot.telegram.say(OWNER, "ping-t")
+        await until(lambda: bot.telegram.bubbles)
+        bot.telegram.token = "1:revoked"
+        bot.telegram.say(OWNER, "/help")
+        await until(lambda: "telegram has stopped: Telegram rejected" in bot.log)
+    assert b"open-apis" not in proxy.traffic
     await bot.ping()
     assert await bot.stop() == 0
 

@@ -75,7 +75,7 @@ async def test_a_server_whose_code_the_agent_can_change_is_sandboxed(sandboxed):
     assert "False" in state and "True" in own
 
 
-async def test_an_http_server_may_be_down_or_restart(bot):
+async def test_an_http_server_may_be_down_fail_or_restart(bot):
     for port in range(21_000, 21_100):  # below the ports that the other tests' connections take
         with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
             break
@@ -85,9 +85,15 @@ async def test_an_http_server_may_be_down_or_restart(bot):
         await until(lambda: any(each.status == "LISTEN" for each in psutil.Process(process.pid).net_connections()))
         return process
 
-    configure(bot, h={"type": "http", "url": f"http://127.0.0.1:{port}/mcp"})
+    async def unavailable(_):
+        raise web.HTTPServiceUnavailable
+
+    failing = web.Application()
+    failing.router.add_route("*", "/mcp", unavailable)
+    addresses = {"h": port, "f": await bot.serve(failing)}
+    configure(bot, **{name: {"type": "http", "url": f"http://127.0.0.1:{at}/mcp"} for name, at in addresses.items()})
     await bot.start()
-    assert "MCP_FAILED" in (await bot.try_calls(("mcp_h_look", {})))[0]
+    assert all("MCP_FAILED" in result for result in await bot.try_calls(("mcp_h_look", {}), ("mcp_f_look", {})))
     for name in "ab":
         process = await serve()
         try:

@@ -33,6 +33,7 @@ async def test_passing_failures_are_retried_in_one_layer(bot, api):
         [
             Refusal(429, "slow down", {"Retry-After": "0.1"}),
             Refusal(503, "overloaded", {"Retry-After": "0.1"}),
+            Refusal(200, "", body=inside_a_200),
             cut_short(api, "never finished", []),
             cut_short(api, "never finished", [inside_a_200]),
             cut_short(api, "never finished", [b": still here\n\n", hang(None)]),

@@ -29,6 +29,7 @@ async def test_a_reminder_fires_once_with_two_services_and_needs_no_model(bot):
     assert (await bot.shown("Reminder")).text == "Reminder: *stretch*"
     await bot.stop(signal.SIGKILL)
     bot.set_clock("2027-03-05T15:00+08:00")
+    assert "Wed 2027-03-03" in (await bot.cli("routine", "list"))[1]  # looking does not skip it
     await bot.start()
     await bot.shown("Late: this was due Wed 2027-03-03 09:00")
     assert "next run Mon 2027-03-08 09:00" in await bot.ask("/routines")

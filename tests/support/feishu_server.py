@@ -258,6 +258,8 @@ class FeishuServer:
         kind, content, uuid = body["msg_type"], json.loads(body["content"]), body["uuid"]
         if request.query["receive_id_type"] != "chat_id" or len(uuid) > 50:
             return refusal(230001)()
+        if re.search(r"<at\b", json.dumps(content), re.IGNORECASE):  # a live mention, of nobody who is in this chat
+            return refusal(230099)()
         if len(await request.read()) > BODY_LIMIT.get(kind, 30 * 1024):
             return refusal(230025)()
         if kind == "interactive" and any(e.get("content", "").count("\n|---") > 4 for e in content["body"]["elements"]):
@@ -282,7 +284,7 @@ class FeishuServer:
     async def _history(self, request):
         query = request.query
         first, size = int(query.get("page_token", 0)), int(query["page_size"])
-        if query["container_id_type"] != "chat" or size > 50:
+        if query["container_id_type"] != "chat" or size > 50 or query["sort_type"] != "ByCreateTimeAsc":
             return refusal(230001)()
         items = [
             item

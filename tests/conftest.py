@@ -33,6 +33,7 @@ def channel():
 async def bot(tmp_path, channel):
     """Not started yet. Afterwards, whatever the test did, no secret has leaked and no request was malformed."""
     async with Stage(tmp_path, channel) as stage:
+        stage.env["SSL_CERT_DIR"] = str(tmp_path / "no-certificates")  # loading the usual ones slows each start
         if not sandbox_works():  # tests of other things should not wait for approvals
             stage.configure(approvals="never")
         yield stage

@@ -12,13 +12,14 @@ pytestmark = pytest.mark.parametrize("channel", ["telegram", "feishu"])
 
 QUESTION = ("ask_user", {"question": "Which colour?", "options": ["red", "blue"]})
 COMMAND = "echo '*ran* <b>' >> runs.txt"
+WANTS_TO_RUN = use(todo(), shell(COMMAND), todo("completed")), "Done."
 
 
 @pytest.fixture
 def asking(bot):
     """No sandbox, and a model that wants to run one command."""
     bot.configure(sandbox="off", approvals=None)
-    bot.model.script(use(todo(), shell(COMMAND), todo("completed")), "Done.")
+    bot.model.script(*WANTS_TO_RUN)
     return bot
 
 
@@ -50,28 +51,29 @@ async def test_a_file_answers_a_question(bot):
     assert "palette.txt" in bot.model.last.results[0]
 
 
-@pytest.mark.parametrize("reply", ["/approve", "Yes.", "同意"])
-async def test_the_exact_command_is_shown_and_runs_once_approved(asking, reply):
+async def test_the_exact_command_is_shown_and_runs_once_approved(asking):
     await asking.start()
-    request = await asking.ask("go")
-    assert all(part in request for part in (COMMAND, "/approve", "/deny"))
-    assert runs(asking) == 0
-    assert "runs.txt" in await asking.ask(reply)
-    assert runs(asking) == 1
+    for before, reply in enumerate(["/approve", "Yes.", "同意"]):
+        request = await asking.ask("go")
+        assert all(part in request for part in (COMMAND, "/approve", "/deny"))
+        assert runs(asking) == before
+        assert "runs.txt" in await asking.ask(reply)
+        assert runs(asking) == before + 1
+        asking.model.script(*WANTS_TO_RUN)
     assert "protection: no sandbox (ATHLETE_SANDBOX=off); commands need approval" in asking.log
 
 
-@pytest.mark.parametrize(
-    ("reply", "steers"),
-    [("/deny", False), ("no", False), ("拒绝", False), ("no, use sed", True), ("/deny use sed", True)],
-)
-async def test_a_denial_runs_nothing_and_may_steer(asking, reply, steers):
+async def test_a_denial_runs_nothing_and_may_steer(asking):
     await asking.start()
-    await asking.ask("go")
-    assert await asking.ask(reply) == "Done."
-    assert runs(asking) == 0
-    assert "DENIED" in asking.model.last.results[1]
-    assert (asking.model.last.messages[-1]["role"] == "user") == steers == ("use sed" in asking.model.last.said())
+    for reply in ("/deny", "no", "拒绝", "no, use sed", "/deny use sed"):
+        await asking.ask("/new")
+        await asking.ask("go")
+        assert await asking.ask(reply) == "Done."
+        assert runs(asking) == 0
+        last = asking.model.last
+        assert "DENIED" in last.results[1]
+        assert (last.messages[-1]["role"] == "user") == ("use sed" in reply) == ("use sed" in last.said())
+        asking.model.script(*WANTS_TO_RUN)
 
 
 async def test_other_text_gets_a_reminder_and_is_kept(asking):

@@ -102,18 +102,20 @@ DEMANDS = {
 }
 
 
-@pytest.mark.parametrize("demand", DEMANDS)
-async def test_what_an_endpoint_demands_is_learnt_from_its_refusal_once(bot, demand):
-    bot.model.script(Reply(calls=[read("a")], thought="real"), use(read("b")), "From another model.")
+async def test_what_an_endpoint_demands_is_learnt_from_its_refusal_once(bot):
     await bot.start()
-    await bot.ask("go")
-    bot.model.brain = lambda request: DEMANDS[demand](request) or echo
-    await bot.ping()
-    seen = len(bot.model.requests)
-    await bot.ping()
-    assert len(bot.model.requests) == seen + 1
-    first, _ = calls_of(bot.model.last)
-    assert first.get("reasoning_content") == (None if demand == "no reasoning at all" else "real")
+    for demand, refusal in DEMANDS.items():
+        await bot.ask("/new")
+        await bot.ask(f"/model {demand.replace(' ', '-')}")  # each model's habits are its own
+        bot.model.script(Reply(calls=[read("a")], thought="real"), use(read("b")), "From another model.")
+        await bot.ask("go")
+        bot.model.brain = lambda request, refusal=refusal: refusal(request) or echo
+        await bot.ping()
+        seen = len(bot.model.requests)
+        await bot.ping()
+        assert len(bot.model.requests) == seen + 1, demand
+        first, _ = calls_of(bot.model.last)
+        assert first.get("reasoning_content") == (None if demand == "no reasoning at all" else "real"), demand
 
 
 async def test_reasoning_is_turned_off_where_it_cannot_go_with_tools_and_the_user_is_told(bot):

@@ -44,9 +44,9 @@ async def test_after_three_pushbacks_the_answer_goes_out_with_what_is_open(bot):
     assert "Open todos: Do the job" in bot.model.last.said()
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
+async def test_these_verify_nothing(bot):
+    await bot.start()
+    for check in [
         shell("echo fine", check=True),
         shell("python bad.py || true", check=True),
         shell("python bad.py | tail -1", check=True),
@@ -54,13 +54,10 @@ async def test_after_three_pushbacks_the_answer_goes_out_with_what_is_open(bot):
         shell("python bad.py", check=True),
         shell("python -c 'import os'"),
         read("bad.py"),
-    ],
-)
-async def test_these_verify_nothing(bot, check):
-    await bot.start()
-    receipt, pushbacks = await finish(bot, write("bad.py", "raise SystemExit(1)"), check)
-    assert receipt.endswith("Not verified: bad.py")
-    assert pushbacks == 3
+    ]:
+        receipt, pushbacks = await finish(bot, write("bad.py", "raise SystemExit(1)"), check)
+        assert receipt.endswith("Not verified: bad.py") and pushbacks == 3, check
+        await bot.ask("/new")
 
 
 async def test_a_recognised_check_counts_only_after_the_last_change(bot):

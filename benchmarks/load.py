@@ -1,7 +1,9 @@
 """The chat path at the usual size and at ten times that, and the commands."""
 
 import asyncio
+import contextlib
 import re
+import sqlite3
 import time
 
 import psutil
@@ -90,6 +92,42 @@ async def turns(bot):
             )
 
 
+async def year(bot):
+    """100 tasks a day, of five requests each, in one session. The first is real, and the rest are its rows again."""
+
+    def grow(db, table, copies, **changed):
+        columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})") if row[1] != "id"]
+        db.execute(
+            f"WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {copies}) "
+            f"INSERT INTO {table} ({', '.join(columns)}) SELECT {', '.join(changed.get(c, c) for c in columns)} "
+            f"FROM n, (SELECT * FROM {table} LIMIT 1)"
+        )
+
+    await bot.start()
+    await bot.ask("ping-first " + "word " * 100)
+    for label in ("a new project", "a year of history"):
+        await bot.stop()
+        if "year" in label:
+            with contextlib.closing(sqlite3.connect(bot.state / "state.db")) as db, db:
+                grow(db, "turns", 36_500)
+                grow(db, "receipts", 36_500, message_id="'m' || i", input="-i", turn="i")
+                grow(db, "deliveries", 5 * 36_500, key="i")
+                grow(db, "requests", 5 * 36_500, at="at - 173 * i")
+                grow(db, "history", 10 * 36_500, input="NULL")
+                db.execute("UPDATE threads SET cursor = (SELECT max(id) FROM history)")
+                compacted = "json_set(state, '$.context_from', (SELECT max(id) + 1 FROM history))"
+                db.execute(f"UPDATE checkpoints SET state = {compacted}")
+        began = time.perf_counter()
+        await bot.start()
+        await bot.ping()
+        report(f"{label}: start to first reply", 1000 * (time.perf_counter() - began), "ms")
+        await asyncio.sleep(8)  # the archive and the tidying have had their turn
+        report(f"{label}: message to reply", await milliseconds(bot.ping, 15), f"ms, {memory(bot):.0f} MB")
+        for command in ("/stop", "/status", "/sessions", "/runtime"):
+            report(f"{label}: {command}", await milliseconds(lambda command=command: bot.ask(command), 3), "ms")
+        report(f"{label}: athlete status", await milliseconds(lambda: bot.cli("status"), 3), "ms")
+
+
 async def idle(bot):
     await bot.start()
     await bot.ping(OWNER)
@@ -111,4 +149,4 @@ async def commands(bot):
 
 
 if __name__ == "__main__":
-    run(crowd, backlog, long_answer, turns, idle, commands)
+    run(crowd, backlog, long_answer, turns, year, idle, commands)

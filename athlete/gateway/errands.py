@@ -83,13 +83,13 @@ async def _undo(chat: Chat, receipt: Receipt) -> str:
 
 async def _runtime(chat: Chat, receipt: Receipt) -> str:
     service, words, session = chat.service, chat.words, receipt.session
-    health, requests = service.runtime.health(), chat.meter.requests(session)
+    health, (wait, requests) = service.runtime.health(), chat.meter.total(session, "seconds")
 
     def tokens(name: str) -> str:
-        counts = [request[name] for request in requests if request[name] is not None]
-        if len(counts) == len(requests):
-            return f"{sum(counts):,}"
-        return words("partly_reported", sum=sum(counts), count=len(counts)) if counts else words("not_reported")
+        total, count = chat.meter.total(session, name)
+        if count == requests:
+            return f"{total:,.0f}"
+        return words("partly_reported", sum=int(total), count=count) if count else words("not_reported")
 
     tools = [f"{name} ×{count} ({seconds:.1f} s)" for name, count, seconds in chat.meter.tallies(session, "tool")]
     lines = [
@@ -98,8 +98,8 @@ async def _runtime(chat: Chat, receipt: Receipt) -> str:
             runtime=service.runtime.name,
             capabilities=", ".join(health.capabilities),
             model=chat.sessions.model(session) or health.model,
-            requests=len(requests),
-            wait=sum(request["seconds"] for request in requests),
+            requests=requests,
+            wait=wait,
             input=tokens("input_tokens"),
             cached=tokens("cached_tokens"),
             output=tokens("output_tokens"),
@@ -107,10 +107,10 @@ async def _runtime(chat: Chat, receipt: Receipt) -> str:
             compactions=sum(count for _, count, _ in chat.meter.tallies(session, "compaction")),
         )
     ]
-    if counted := [each for each in requests if None not in (each["input_tokens"], each["output_tokens"])]:
+    if requests:
         with contextlib.suppress(ChildDied, TimeoutError):
             dollars, providers, unknown = await in_child(
-                "athlete.gateway.prices:cost", counted, service.settings.base_url, seconds=20
+                "athlete.gateway.prices:cost", service.state.database, session, service.settings.base_url, seconds=20
             )
             if providers:
                 lines.append(words("cost", dollars=dollars, providers=", ".join(providers)))

@@ -33,6 +33,7 @@ class Gateway:
         self._working: list[asyncio.Task[None]] = []
         self._caught_up = asyncio.Event()
         self._unstored: dict[tuple[str, str, str], Inbound] = {}
+        self._impatience: asyncio.TimerHandle | None = None
         self._retrying: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
@@ -46,7 +47,7 @@ class Gateway:
         channel.connection.contact_file = state.last_contact(channel.name)
         channel.connection.problem_file = state.last_problem(channel.name)
         channel.connection.report("")
-        asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self.caught_up)
+        self._wait_for_backlog()
         try:
             async with self._tasks:
                 for peer in self._sessions.known():
@@ -83,6 +84,8 @@ class Gateway:
         return {peer.chat: self._worker(peer).chat.inbox.first_position() for peer in self._sessions.known()}
 
     async def receive(self, messages: list[Inbound], offset: Offset | None = None) -> None:
+        if len(messages) > 1 and not self._caught_up.is_set():  # it is still coming in
+            self._wait_for_backlog()
         for message in messages:
             if message.sender in self._policy.allowed:
                 self._unstored[message.chat, message.id, message.version] = message
@@ -116,6 +119,11 @@ class Gateway:
 
     def caught_up(self) -> None:
         self._caught_up.set()
+
+    def _wait_for_backlog(self) -> None:
+        if self._impatience:
+            self._impatience.cancel()
+        self._impatience = asyncio.get_running_loop().call_later(CATCH_UP_SECONDS, self.caught_up)
 
     async def pause(self, chat: str) -> bool:
         workers = [worker for worker in self._workers.values() if worker.chat.peer.chat == chat]

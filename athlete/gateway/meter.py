@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from typing import Any
 
 from athlete.events import Spent, Usage
 from athlete.store import Database
@@ -33,8 +32,12 @@ class Meter:
         midnight = datetime.now(zone).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
         return int(self.db.value("SELECT total(total) FROM requests WHERE at >= ?", midnight))
 
-    def requests(self, session: str) -> list[dict[str, Any]]:
-        return list(map(dict, self.db.rows("SELECT * FROM requests WHERE session = ?", session)))
+    def total(self, session: str, column: str) -> tuple[float, int]:
+        """Its sum over the session's requests, and how many of them reported it."""
+        total, count = self.db.rows(
+            f"SELECT total({column}), count({column}) FROM requests WHERE session = ?", session
+        )[0]
+        return total, count
 
     def tallies(self, session: str, kind: str) -> list[tuple[str, int, float]]:
         sql = "SELECT name, count, seconds FROM tallies WHERE session = ? AND kind = ? ORDER BY count DESC, name"

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import sqlite3
 from datetime import UTC, datetime
-from typing import Any
+from pathlib import Path
 
 import genai_prices
 
+_COUNTED = "SELECT * FROM requests WHERE session = ? AND input_tokens NOTNULL AND output_tokens NOTNULL"
 
-def cost(requests: list[dict[str, Any]], base_url: str) -> tuple[float, list[str], list[str]]:
+
+def cost(database: Path, session: str, base_url: str) -> tuple[float, list[str], list[str]]:
     """Dollars, whose prices they are, and the models that are not on the list."""
     total, providers, unknown = 0.0, set(), set()
-    for request in requests:
+    db = sqlite3.connect(database)
+    db.row_factory = sqlite3.Row
+    for request in db.execute(_COUNTED, [session]):
         usage = genai_prices.Usage(
             input_tokens=request["input_tokens"],
             output_tokens=request["output_tokens"],

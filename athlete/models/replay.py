@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -31,7 +32,7 @@ def repaired(messages: list[Message], valid_id: re.Pattern[str]) -> list[Message
                 _say(result, Message("user", "[athlete] The images from those results:", images))
     if not result or result[-1].role == "assistant":
         _say(result, Message("user", "[athlete] Go on."))
-    return result
+    return list(_merged(result))
 
 
 def _exchanges(messages: list[Message]) -> Iterator[tuple[Message, list[Message]]]:
@@ -41,12 +42,17 @@ def _exchanges(messages: list[Message]) -> Iterator[tuple[Message, list[Message]
 
 
 def _say(result: list[Message], message: Message) -> None:
-    if not (message.text.strip() or message.images):
-        return
-    if result and result[-1].role == "user":
-        earlier = result.pop()
-        message = Message("user", f"{earlier.text}\n\n{message.text}", earlier.images + message.images)
-    result.append(message if message.text.strip() else replace(message, text="[An image]"))
+    if message.text.strip() or message.images:
+        result.append(message if message.text.strip() else replace(message, text="[An image]"))
+
+
+def _merged(messages: list[Message]) -> Iterator[Message]:
+    for role, group in itertools.groupby(messages, lambda message: message.role):
+        if len(run := list(group)) > 1 and role == "user":
+            images = tuple(image for each in run for image in each.images)
+            yield Message("user", "\n\n".join(each.text for each in run), images)
+        else:
+            yield from run
 
 
 def _answered(message: Message, results: list[Message], ids: set[str], valid_id: re.Pattern[str]) -> list[Message]:

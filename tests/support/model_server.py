@@ -202,9 +202,11 @@ class ModelServer:
             for event in reply.events if isinstance(reply, Raw) else self._events(api, request, reply):
                 await (event if inspect.isawaitable(event) else response.write(_encoded(event)))
             return response
-        except BaseException:
+        except BaseException as error:
             request.abandoned = True
             changed()
+            if isinstance(error, ConnectionResetError):  # the bot hung up, which aiohttp would log as a fault
+                return web.Response()
             raise
 
     async def _think(self, api, request):

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import json
+import re
 import sys
 import time
 
@@ -80,6 +81,23 @@ async def test_claudes_file_tools_keep_to_the_boundary(bot, tools, start):
     assert await caller.runtime.compact(caller.request(""), caller) == Notice("compacted")
     await caller.say("and now")
     assert "PRIVATE" not in str([request.messages for request in bot.model.requests]).replace("'PRIVATE'", "")
+
+
+@only_claude
+async def test_claude_gets_the_whole_of_an_odd_or_long_result(bot, tools, start):
+    caller = start()
+    outputs = {"colours": "\x1b[31m50%\r100%\x1b[0m", "quotes": "'" * 15_000, "long": "汉字\n" * 5000 + "THE END"}
+    for name, text in outputs.items():
+        (bot.project / name).write_text(text)
+    colours, quotes, long = await caller.results(*(tools.shell(f"cat {name}") for name in outputs))
+    assert (colours, quotes) == (outputs["colours"], outputs["quotes"])
+
+    saved = re.search(r"saved to: (.+)", long)[1]
+    read = "Read", {"file_path": saved, "offset": 5000}
+    found = "Grep", {"path": saved, "pattern": "END", "output_mode": "content"}
+    assert all("THE END" in result for result in await caller.results(read, found))
+    [refused] = await caller.results(read, session="another")
+    assert "PATH_NOT_ALLOWED" in refused
 
 
 @only_codex

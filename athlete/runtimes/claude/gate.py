@@ -7,10 +7,13 @@ only prints the result.
 from __future__ import annotations
 
 import asyncio
+import base64
+import os
 import re
-import shlex
+from pathlib import Path
 from typing import Any
 
+from athlete.host import within
 from athlete.runtimes.bridge.host import Host
 from athlete.runtimes.bridge.program import Json
 from athlete.store.folder import NAME as STATE_NAME
@@ -29,8 +32,9 @@ class _Change(Tool):
 
 
 class Gate:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, home: Path) -> None:
         self._host = host
+        self._home = home
         self._boundary = host.context.boundary
         self._shell = asyncio.Lock()
 
@@ -50,7 +54,7 @@ class Gate:
                 return await self._bash(arguments)
             case "Read" | "Write" | "Edit" | "NotebookEdit":
                 field = "notebook_path" if name == "NotebookEdit" else "file_path"
-                check = self._boundary.readable if name == "Read" else self._boundary.writable
+                check = self._readable if name == "Read" else self._boundary.writable
                 return {field: str(check(arguments[field]))}
             case "Grep" | "Glob":
                 return self._search(name, arguments)
@@ -73,10 +77,18 @@ class Gate:
         text, status = result.text.replace("\0", ""), int(not result.ok)
         if ending := re.search(r"\n?\[Exit code (\d+)\]$", text):
             text, status = text[: ending.start()], int(ending[1])
-        return {"command": f"printf %s {shlex.quote(text)}; exit {status}", "timeout": 60_000}
+        # Encoded, since Claude Code refuses a command with control characters, and quoting it twice makes it too long.
+        encoded = base64.b64encode(text.encode()).decode()
+        return {"command": f"printf %s '{encoded}' | base64 -d; exit {status}", "timeout": 60_000}
+
+    def _readable(self, given: str) -> Path:
+        """Claude Code saves a long result beside its log of the session, and tells the model to read it there."""
+        path = Path(os.path.realpath(self._boundary.workspace.folder / given.replace("\0", "")))
+        saved = self._home.glob(f"projects/*/{self._host.session.thread}/tool-results")
+        return path if within(path, map(Path.resolve, saved)) else self._boundary.readable(given)
 
     def _search(self, name: str, arguments: Json) -> Json:
-        path = self._boundary.readable(arguments.get("path") or ".")
+        path = self._readable(arguments.get("path") or ".")
         if name == "Glob":  # its pattern can lead anywhere, so `seen` checks what it finds
             return {"path": str(path)}
         if any(hidden.is_relative_to(path) and hidden.name != STATE_NAME for hidden in self._boundary.workspace.hidden):

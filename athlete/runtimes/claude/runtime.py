@@ -50,7 +50,7 @@ class ClaudeRuntime(Bridge):
 
             if not host.record.sent and (path := self._log(host.session.thread)):
                 host.record.offset = path.stat().st_size
-            return await Turn(client, host).run()
+            return await Turn(client, host, gate.Gate(host, self.setup.home)).run()
 
     def _opened(self, host: Host) -> AbstractAsyncContextManager[Client]:
         """Claude Code takes its instructions only when it starts, so a change in them starts it again."""

@@ -57,9 +57,10 @@ async def quiet_turn(client: Client, text: str, *, verbatim: bool) -> tuple[str,
 
 
 class Turn:
-    def __init__(self, client: Client, host: Host) -> None:
+    def __init__(self, client: Client, host: Host, gate: Gate) -> None:
         self._client = client
         self._host = host
+        self._gate = gate
         self._sent: list[str] = []
         self._taken: list[str] = []
         self._request: Json = {}
@@ -68,7 +69,7 @@ class Turn:
     async def run(self) -> Found:
         client, host = self._client, self._host
         async with host.working():
-            client.serving = host, Gate(host)
+            client.serving = host, self._gate
             try:
                 await self._send(host.opening())
                 host.spawn(self._steer())

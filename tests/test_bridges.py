@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 import shutil
 import sqlite3
 import sys
@@ -12,13 +13,14 @@ from pathlib import Path
 
 import pytest
 
-from athlete.events import Input, Notice, Usage
+from athlete.events import Aside, Input, Inputs, Notice, Text, TextDelta, Usage
 from athlete.runtimes.bridge import pool
 from athlete.runtimes.bridge.reset import forget_sessions
 from athlete.runtimes.choice import runtime_problem
 from athlete.runtimes.codex.server import Server
+from tests.support import responses_api
 from tests.support.caller import callers
-from tests.support.model_server import API_KEY, Reply, use
+from tests.support.model_server import API_KEY, Raw, Reply, use
 from tests.support.runtimes import gone, programs, run_on
 from tests.support.waiting import until
 
@@ -198,6 +200,67 @@ async def test_a_program_that_dies_idles_or_loses_the_thread(bot, tools, start, 
     assert (await caller.say("ping-c")).text == "pong-c" and not caller.of(Notice)
 
 
+async def test_a_command_that_was_cut_short_is_not_taken_for_one_that_never_ran(bot, tools, start, runtime, marker):
+    caller = start()
+    command = f"echo ran >> runs.txt; sleep {marker}"
+    bot.model.script(use(tools.shell(command)))
+    first = caller.request("the long task")
+    turn = asyncio.create_task(caller.runtime.run(first, caller))
+    await until(lambda: bot.running(marker))
+    turn.cancel()  # as /stop does, and a restart by the supervisor
+    await asyncio.wait([turn])
+
+    async def resume():
+        (inputs := Inputs()).put(Input(first.id, "the long task", 0))
+        assert (await caller.runtime.run(replace(first, inputs=inputs), caller)).outcome == "done"
+        assert bot.model.last.said().count("the long task") == 1 and "outcome is unknown" in bot.model.last.said()
+
+    await resume()
+    [result] = bot.model.last.results
+    assert re.search("interrupted|aborted", result) and "rejected" not in result
+
+    if runtime == "claude":  # killed outright, it has not yet logged the command, nor even the message
+        await caller.runtime.close()
+        shutil.rmtree(bot.state / "claude/projects")
+        await resume()
+        assert command in bot.model.last.said() and not bot.model.last.results
+
+
+async def test_an_answer_that_hits_the_output_limit_is_kept(bot, start, runtime):
+    caller = start()
+    bot.model.script(Reply("The start, ", finish="length"), "and the rest.")
+    end = await caller.runtime.run(request := caller.request("write a lot"), caller)
+    # Only Claude Code asks for the rest.
+    expected = ("cut_off", "The start,") if runtime == "codex" else ("done", "The start, and the rest.")
+    assert (end.outcome, end.text) == expected and not caller.of(Text)
+    await caller.runtime.close()
+    records = caller.runtime.records("s1")
+    records.save_turn(request.id, replace(records.turn(request.id), end=None))
+    assert await caller.runtime.read_back(request) == end
+
+
+async def test_an_answer_does_not_wait_for_the_task_that_came_during_it(bot, tools, start, runtime):
+    caller, rest = start(), asyncio.Event()
+    if runtime == "codex":  # it drops a request for steering, but keeps the messages that are whole
+        *events, completed = filter(None, responses_api.events(Reply("It is noon."), [], "test-model", 100))
+        bot.model.script(Raw([*events, rest.wait(), completed]))
+    else:
+        bot.model.script(Reply("It is noon.", pause=rest.wait()))
+    second = asyncio.Event()
+    bot.model.script(Reply("Painted.", pause=second.wait()))
+    turn = asyncio.create_task(caller.runtime.run(request := caller.request("what time is it?"), caller))
+    await until(lambda: len(caller.of(TextDelta)) == (2 if runtime == "codex" else 1))
+    request.inputs.put(Input(77, "now paint it", 0))
+    await until(lambda: 77 in request.inputs.taken)
+    if runtime == "claude":
+        rest.set()
+    await until(lambda: caller.of(Aside))
+    second.set()
+    end = await turn
+    assert [aside.text for aside in caller.of(Aside)] == ["It is noon."] and not caller.of(Text)
+    assert (end.text, end.used_inputs) == ("Painted.", [request.id, 77])
+
+
 async def test_a_missing_login_or_program_says_what_to_do(bot, start, runtime, monkeypatch):
     assert await runtime_problem(start().runtime) == ""
     caller = start(base_url=None, api_key=None, model=None)
@@ -247,20 +310,21 @@ async def test_stopping_at_start_up_and_recovering_a_steered_turn(bot, tools, st
             ).rowcount
 
     request = caller.request("first")
-    bot.model.script(use(tools.shell("touch began; until [ -e go ]; do sleep 0.02; done")), "Both done.")
+    bot.model.script(use(tools.shell("touch began; until [ -e go ]; do sleep 0.02; done")))
+    bot.model.brain = lambda asked: "Both done." if "and this" in str(asked.messages) else "One done."
     turn = asyncio.create_task(caller.runtime.run(request, caller))
     await until((bot.project / "began").exists)
     request.inputs.put(Input(77, "and this", 0))
     await until(lambda: 77 in request.inputs.taken)
     (bot.project / "go").touch()
     end = await turn
-    assert end.text.startswith("Both done.") and end.used_inputs == [request.id, 77] and not caller.of(Notice)
+    assert end.text == "Both done." and end.used_inputs == [request.id, 77] and not caller.of(Notice)
     assert "and this" in [each.text for each in await caller.runtime.transcript("s1", "")]
 
     # As if the bot had died before it stored the end, and a terminal had used the session since.
     records = caller.runtime.records("s1")
     records.save_turn(request.id, replace(records.turn(request.id), end=None))
-    await caller.say("ping-later")
+    await caller.say("later")
     await caller.runtime.close()
     assert await caller.runtime.read_back(request) == end
     assert await caller.runtime.read_back(caller.request("not begun")) is None

@@ -5,11 +5,12 @@ from __future__ import annotations
 import asyncio
 import json
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from athlete.agent.rules import Approvals, ReadOnlyMode, Standing
 from athlete.events import Question
+from athlete.text import one_line
 from athlete.tools.base import Context, Result, Tool
 from athlete.tools.errors import ToolError, as_tool_error
 from athlete.tools.spill import spill
@@ -24,9 +25,12 @@ def new_key() -> str:
 
 
 class Calls:
-    def __init__(self, kit: Kit, standing: Standing, save: Callable[[], None]) -> None:
+    def __init__(
+        self, kit: Kit, standing: Standing, save: Callable[[], None], starting: Callable[[str], Awaitable[None]]
+    ) -> None:
         self._kit = kit
         self._save = save
+        self._starting = starting
         self._approvals = Approvals(standing, ask=kit.context.settings.approvals == "ask")
         self._gate = asyncio.Lock()  # programs call in parallel, and a reply must mean one request
 
@@ -53,7 +57,10 @@ class Calls:
         context = self._kit.context
         try:
             tool = await self._kit.registry.parse(name, json.dumps(arguments))
-            result = await tool.run(await self.permit(tool))
+            permitted = await self.permit(tool)
+            if tool.effect() != "reads":
+                await self._starting(one_line(context.secrets.mask(f"{name} {tool.summary()}"), 300))
+            result = await tool.run(permitted)
         except Exception as error:  # noqa: BLE001
             lacking = ToolError("UNKNOWN_TOOL", f"{name} is not available in this task.", "Do without it.")
             failure = as_tool_error(error, name)

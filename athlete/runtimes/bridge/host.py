@@ -13,15 +13,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from athlete.events import End, Input, Notice, Spent, Text, TextDelta, Todo, Todos, ToolCall, Usage
+from athlete.events import Aside, End, Input, Notice, Spent, Text, TextDelta, Todo, Todos, ToolCall, Usage
 from athlete.runtimes.bridge.calls import Calls, new_key
-from athlete.runtimes.bridge.instructions import RESUMED
+from athlete.runtimes.bridge.instructions import resumed
 from athlete.runtimes.bridge.program import Failure
 from athlete.runtimes.bridge.records import Found, Records
 from athlete.text import image_format
 from athlete.tools.toolbox import Kit
 
 T = TypeVar("T")
+
+MAX_STARTED = 5
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Host:
         self.show = kit.context.listener.show
         self.session = records.session()
         self.record = records.turn(kit.context.turn.id)
-        self.calls = Calls(kit, self.session, self.save_session)
+        self.calls = Calls(kit, self.session, self.save_session, self._starting)
         self.model = kit.context.turn.model or kit.context.settings.model
         self.requests = 0
         self.given: list[Input] = []
@@ -66,6 +68,7 @@ class Host:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._group = asyncio.TaskGroup()
         self._held = ""
+        self._goes_on = False
         self._streaming = ""
         self._tools: dict[str, tuple[str, float]] = {}
         self._tokens = 0
@@ -76,8 +79,17 @@ class Host:
         """Whether the program has shown any sign of working on the turn."""
         return bool(self.requests or self._tools or self._streaming or self._held)
 
+    @property
+    def is_calling(self) -> bool:
+        return bool(self._tools)
+
     def save_session(self) -> None:
         self._records.save_session(self.session)
+
+    async def _starting(self, call: str) -> None:
+        self.record.started = [*self.record.started, call][-MAX_STARTED:]
+        self._records.save_turn(self.context.turn.id, self.record)
+        await self._records.db.flush()
 
     def begin_thread(self, thread: str) -> None:
         if self.session.has_history:
@@ -96,8 +108,8 @@ class Host:
         """After a restart, only what the program has not had."""
         used = self.record.inputs_in(self.earlier.messages)
         new = [item for item in self.context.turn.inputs.take() if item.id not in used]
-        self._waiting_since = time.monotonic()
-        return self._message(new, [RESUMED] if self.earlier.messages else [])
+        started, self._waiting_since = self.record.started, time.monotonic()
+        return self._message(new, [resumed(started)] if self.earlier.messages or started else [])
 
     async def steering(self) -> Message:
         inputs = self.context.turn.inputs
@@ -138,21 +150,32 @@ class Host:
     # What the user is shown
 
     def delta(self, message: str, text: str) -> None:
-        if first := message != self._streaming:
+        if first := message != self._streaming and not self._goes_on:
             self._release()
         self._streaming = message
         self.show(TextDelta(text, first))
 
     def said(self, text: str, *, may_be_answer: bool = True) -> None:
         """Only what follows tells progress from the answer, so a text is held until then."""
-        self._release()
-        self._held = text
+        if not self._goes_on:
+            self._release()
+        self._held, self._goes_on = self._held + text, False
         if not may_be_answer:
             self._release()
 
-    def answered(self) -> None:
-        """The held text was an answer, which the turn's end will carry."""
-        self._held = ""
+    def cut_off(self) -> None:
+        """The held text hit the model's output limit, so the next text is the rest of it."""
+        self._goes_on = True
+
+    def answer(self) -> str:
+        """Takes the held text, which has turned out to be an answer."""
+        text, self._held, self._goes_on = self._held.strip(), "", False
+        return text
+
+    def answered_early(self) -> None:
+        """The turn goes on with a later message, and may take long, fail or be stopped. So this answer goes out now."""
+        if text := self.answer():
+            self.show(Aside(new_key(), text))
 
     def tool(self, call: str, name: str, about: str, *, shown: bool = True) -> None:
         self._release()
@@ -188,9 +211,8 @@ class Host:
         self._waiting_since = now
 
     def _release(self) -> None:
-        if text := self._held.strip():
+        if text := self.answer():
             self.show(Text(new_key(), text))
-        self._held = ""
 
     def check_limits(self) -> None:
         settings = self.context.settings
@@ -202,6 +224,5 @@ class Host:
             raise Failure(f"{settings.daily_tokens:,}", "daily_limit")
 
 
-def answered_with(texts: Iterable[str]) -> End:
-    text = "\n\n".join(filter(None, map(str.strip, texts)))
-    return End("done", text) if text else End("no_reply")
+def answered_with(text: str) -> End:
+    return End("done", text.strip()) if text.strip() else End("no_reply")

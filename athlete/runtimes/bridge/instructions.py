@@ -6,10 +6,10 @@ from athlete.agent.prompt import project_instructions
 from athlete.tools.toolbox import Kit
 
 NOTE = "[athlete]"
-RESUMED = (
-    f"{NOTE} The service was restarted in the middle of this task. A call that has no result was interrupted, and its "
-    "outcome is unknown: look at what it did before you run it again. If you were waiting for an approval or an "
-    "answer, ask again. Then go on with the task."
+_RESUMED = (
+    f"{NOTE} The service was restarted in the middle of this task; the user did not stop it. A call that has no "
+    "result, or reads as aborted, was interrupted, and its outcome is unknown: look at what it did before you run it "
+    "again. If you were waiting for an approval or an answer, ask again. Then go on with the task."
 )
 
 _ROLE = f"""\
@@ -23,6 +23,11 @@ _SANDBOX = """\
 - Commands run in a sandbox with network access. They can write only in the project and in $TMPDIR, and cannot see the \
 home folder or its logins."""
 _READ_ONLY = "- You are in read-only mode: change nothing. If the task needs a change, describe it."
+
+
+def resumed(started: list[str]) -> str:
+    heading = ["These calls had been started, even if you see no trace of them:"] if started else []
+    return "\n".join([_RESUMED, *heading, *(f"- {call}" for call in started)])
 
 
 def instructions(kit: Kit, files: tuple[str, ...]) -> dict[str, str]:

@@ -28,6 +28,8 @@ class TurnRecord:
     offset: int = 0
     """Where the turn starts in Claude's log."""
     end: End | None = None
+    started: list[str] = field(default_factory=list)
+    """The latest calls that athlete began and that may change something. A program writes its own log a moment late."""
 
     def inputs_in(self, messages: Iterable[str]) -> list[int]:
         return [item for message in messages for item in self.sent[message]]

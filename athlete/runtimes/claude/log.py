@@ -26,8 +26,7 @@ class _Entry:
     at: float
     role: Literal["user", "assistant"]
     text: str
-    goes_on: bool
-    """The model was not done with it."""
+    stop_reason: str | None
 
 
 def path_of(home: Path, session: str) -> Path | None:
@@ -58,12 +57,12 @@ def _entry(row: Json, end: int) -> _Entry | None:
     content, role = message["content"], message["role"]
     texts = [content] if isinstance(content, str) else [part["text"] for part in content if part["type"] == "text"]
     text = "\n".join(text for text in texts if role == "assistant" or not text.startswith(_NOT_THE_USER))
-    goes_on = message.get("stop_reason") not in ("end_turn", "stop_sequence")
-    return _Entry(end, name, datetime.fromisoformat(row["timestamp"]).timestamp(), role, text, goes_on)
+    at = datetime.fromisoformat(row["timestamp"]).timestamp()
+    return _Entry(end, name, at, role, text, message.get("stop_reason"))
 
 
 def find(path: Path | None, record: TurnRecord) -> Found:
-    messages, answers, is_over = [], [], False
+    messages, answer, is_over = [], "", False
     for entry in _entries(path, record.offset):
         if entry.id in record.sent:
             messages.append(entry.id)
@@ -71,9 +70,9 @@ def find(path: Path | None, record: TurnRecord) -> Found:
             continue
         elif entry.role == "user" and entry.text:  # a later turn's
             break
-        if is_over := not entry.goes_on:
-            answers.append(entry.text)
-    return Found(messages, answered_with(answers) if is_over else None)
+        is_over = entry.stop_reason in ("end_turn", "stop_sequence")
+        answer = answer + entry.text if is_over or entry.stop_reason == "max_tokens" else ""
+    return Found(messages, answered_with(answer) if is_over else None)
 
 
 def transcript(path: Path | None, after: str) -> list[Said]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import uuid
+from dataclasses import replace
 
 import claude_agent_sdk as sdk
 
@@ -95,8 +96,11 @@ class Turn:
             await self._send(await self._host.steering())
 
     async def _interrupt(self) -> None:
-        """An interrupt lets it start on a message that is queued, so then it is only closed."""
-        if len(self._sent) - len(self._taken) == 1 and self._client.reusable:
+        """It is only closed if a message is queued, which an interrupt would let it start on, or if a call is open.
+
+        A command runs while Claude Code waits for leave to run it, so an interrupt would record that it never ran.
+        """
+        if len(self._sent) - len(self._taken) == 1 and self._client.reusable and not self._host.is_calling:
             with contextlib.suppress(Failure, TimeoutError):
                 async with asyncio.timeout(INTERRUPT_SECONDS):
                     await self._client.interrupt()
@@ -107,8 +111,7 @@ class Turn:
     async def _follow(self) -> End:
         """A message that comes during the answer gets a result of its own, so there may be several."""
         host = self._host
-        answers: list[str] = []
-        while len(self._taken) < len(self._sent):
+        while True:
             match message := await self._client.receive():
                 case sdk.StreamEvent():
                     self._streamed(message.event)
@@ -124,10 +127,10 @@ class Turn:
                     covered = {self._sent[0], *self._taken, *(message.user_message_uuids or ())}
                     self._taken = [name for name in self._sent if name in covered]
                     if failure := _failure(message, self._error):
-                        return End(failure.outcome, answered_with(answers).text, failure.detail)
-                    answers.append(message.result or "")
-                    host.answered()
-        return answered_with(answers)
+                        return replace(failure, text=host.answer())
+                    if self._taken == self._sent:
+                        return answered_with(host.answer())
+                    host.answered_early()
 
     def _streamed(self, event: Json) -> None:
         match event:
@@ -138,6 +141,8 @@ class Turn:
                 self._host.delta(f"{self._host.requests}.{event['index']}", text)
             case {"type": "message_delta", "usage": counts}:
                 self._request["usage"] = self._request.get("usage", {}) | {k: v for k, v in counts.items() if v}
+                if event.get("delta", {}).get("stop_reason") == "max_tokens":  # Claude Code asks for the rest
+                    self._host.cut_off()
             case {"type": "message_stop"}:
                 self._host.usage(_usage(self._request.get("usage", {}), self._request.get("model", "")))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import AsyncIterator
+from dataclasses import replace
 
 from athlete.events import End, Outcome, Said
 from athlete.runtimes.bridge.host import answered_with
@@ -55,27 +56,27 @@ async def find(server: Server, thread: str, record: TurnRecord) -> Found:
 
 
 def end_of(turn: Json) -> End | None:
-    if turn["status"] == "failed":
-        return _failure(turn.get("error") or {})
-    if turn["status"] != "completed":
+    if turn["status"] not in ("completed", "failed"):
         return None
-    answers = [""]
+    answer = ""
     # A command that was left running is listed where it ended, which can be after the answer.
     for item in sorted(turn["items"], key=lambda item: item.get("startedAtMs") or 0):
-        if item["type"] == "userMessage":  # steering that came just after an answer gets one of its own
-            answers.append("")
-        elif item["type"] == "agentMessage":
+        if item["type"] == "agentMessage":
             if item.get("delivery") != "async" and item["text"].strip():
-                answers[-1] = item["text"] if item.get("phase") != "commentary" else ""
+                answer = item["text"] if item.get("phase") != "commentary" else ""
         elif item["type"] not in _SILENT:
-            answers[-1] = ""
-    return answered_with(answers)
+            answer = ""
+    if turn["status"] == "failed":
+        return replace(_failure(turn.get("error") or {}), text=answer.strip())
+    return answered_with(answer)
 
 
 def _failure(error: Json) -> End:
     message, kind = error.get("message") or "Codex gave no reason", error.get("codexErrorInfo")
     if isinstance(kind, str) and kind in _ERRORS:
         return End(_ERRORS[kind], detail=message)
+    if message.endswith("reason: max_output_tokens"):
+        return End("cut_off")
     status = re.search(r"(?:status:?|'httpStatusCode':) (\d{3})", f"{kind} {message}")
     return model_failure(int(status[1]) if status else 400 if message.startswith("{") else None, message)
 

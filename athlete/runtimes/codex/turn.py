@@ -157,7 +157,7 @@ class Turn:
             case "imageView":
                 name, about = "view_image", shown(Path(item["path"]))
             case "userMessage":
-                return self._host.answered()
+                return self._host.answered_early()
             case _:
                 return None
         self._eventful = True

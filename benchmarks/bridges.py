@@ -33,7 +33,8 @@ from tests.support.stage import Stage
 async def direct_codex(bot, caller, confined):
     setup = caller.runtime.setup
     (home := bot.home / f"direct-{confined}").mkdir()
-    async with (confinement := Confinement(setup, caller.agent.toolbox.boundary(caller.request("")))).watched():
+    confinement = Confinement(setup, caller.agent.toolbox.boundary(caller.request("")))
+    async with confinement.watched(caller):
         settings = confinement.settings("") if confined else setup.settings() | {"default_permissions": ":workspace"}
     pipe, ids = asyncio.subprocess.PIPE, itertools.count()
     process = await asyncio.create_subprocess_exec(

@@ -37,6 +37,14 @@ class Failure(Exception):
         self.outcome = outcome
 
 
+def has_own_login(toolbox: Toolbox) -> bool:
+    return not (toolbox.settings.api_key or toolbox.settings.base_url)
+
+
+def missing(extra: str) -> Failure:
+    return Failure(f"pip install '.[{extra}]', in athlete's source folder", "runtime_missing")
+
+
 def variables(toolbox: Toolbox, passed_on: str = "") -> dict[str, str]:
     """What commands get, the proxies with their logins, and the variables whose names match `passed_on`."""
     own = {name: value for name, value in os.environ.items() if _PROXY.fullmatch(name) or re.fullmatch(passed_on, name)}

@@ -9,7 +9,7 @@ from athlete.store import Database, StateFolder
 # Logins and settings stay.
 _CONVERSATIONS = (
     *("codex/sessions", "codex/archived_sessions", "codex/history.jsonl", "codex/session_index.jsonl"),
-    *("codex/*.sqlite*", "codex/athlete.ready", "claude/projects"),
+    *("codex/*.sqlite*", "codex/athlete.ready", "claude/projects", "claude/scratch"),
 )
 
 

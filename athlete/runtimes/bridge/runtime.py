@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from athlete.events import End, Listener, Notice, Said, Spent, TurnRequest, Undone
 from athlete.models import failures
 from athlete.runtimes.bridge import offer
 from athlete.runtimes.bridge.host import Host
-from athlete.runtimes.bridge.program import Failure
+from athlete.runtimes.bridge.program import Failure, has_own_login
 from athlete.runtimes.bridge.records import Found, Records, TurnRecord
 from athlete.runtimes.contract import ASKS_AGAIN, Health, Plan
 from athlete.store import Database
@@ -57,20 +58,20 @@ class Bridge(ABC):
     def records(self, session: str) -> Records:
         return Records(self._db, self.name, session)
 
-    async def run(self, turn: TurnRequest, listener: Listener) -> End:
-        records = self.records(turn.session)
+    @contextlib.asynccontextmanager
+    async def hosting(self, turn: TurnRequest, listener: Listener) -> AsyncIterator[Host]:
         async with self._toolbox.open(turn, listener, []) as kit:
             offer.guard_settings(kit.context.boundary)
-            found = await self._attempt(host := Host(kit, records, self.title))
-            if (
-                found.end
-                and found.end.outcome == "runtime_failed"
-                and host.given
-                and not (found.messages or host.heard)
-            ):
+            yield Host(kit, self.records(turn.session), self.title)
+
+    async def run(self, turn: TurnRequest, listener: Listener) -> End:
+        async with self.hosting(turn, listener) as host:
+            found = await self._attempt(host)
+            has_failed = found.end and found.end.outcome == "runtime_failed"
+            if has_failed and host.given and not (found.messages or host.heard):
                 for item in host.given:  # it had died while idle, and nothing reached it
                     turn.inputs.put(item)
-                found = await self._attempt(host := Host(kit, records, self.title))
+                found = await self._attempt(host := Host(host.kit, self.records(turn.session), self.title))
             if found.messages:
                 host.made_history()
         return self._ended(turn, host.record, found)
@@ -99,7 +100,7 @@ class Bridge(ABC):
 
     def _ended(self, turn: TurnRequest, record: TurnRecord, found: Found) -> End:
         end = found.end or End("runtime_failed", detail=f"{self.title} broke the task off")
-        if end.outcome == "model_key" and self._has_own_login:
+        if end.outcome == "model_key" and has_own_login(self._toolbox):
             end = End("runtime_login", detail=self._login_command())
         mask = self._toolbox.secrets.mask
         detail = one_line(mask(end.detail), 400)
@@ -112,9 +113,7 @@ class Bridge(ABC):
         return [replace(each, text=self._toolbox.secrets.mask(each.text)) for each in said]
 
     async def compact(self, request: TurnRequest, listener: Listener) -> Notice:
-        async with self._toolbox.open(request, listener, []) as kit:
-            offer.guard_settings(kit.context.boundary)
-            host = Host(kit, self.records(request.session), self.title)
+        async with self.hosting(request, listener) as host:
             try:
                 if not (host.session.has_history and await self._compact(host)):
                     return Notice("nothing_to_compact")
@@ -136,14 +135,10 @@ class Bridge(ABC):
 
     async def diagnose(self) -> str:
         try:
-            if await self._is_logged_in() or not self._has_own_login:
+            if await self._is_logged_in() or not has_own_login(self._toolbox):
                 return ""
         except Failure as failure:
             return f"{self.title} is not installed. Run: {failure}"
         except (OSError, TimeoutError) as error:
             return f"{self.title} does not start: {error!r}"
         return f"{self.title} is not logged in. Set ATHLETE_API_KEY, or run: {self._login_command()}"
-
-    @property
-    def _has_own_login(self) -> bool:
-        return not (self._toolbox.settings.api_key or self._toolbox.settings.base_url)

@@ -60,7 +60,7 @@ class ClaudeRuntime(Bridge):
         prompt = "\n\n".join(filter(None, parts.values()))
         flags = [
             f"--tools={','.join(gate.READING + (() if workspace.read_only else gate.WRITING))}",
-            *([f"--model={host.model}"] if host.model else []),
+            self.setup.model_flag(host.model),
         ]
         fit = prompt, flags, workspace.folder, [group.name for group in offer.groups(host.context)]
         return self._pool.use(host.context.turn.session, fit, functools.partial(self._open, host, prompt, flags))
@@ -107,11 +107,15 @@ class ClaudeRuntime(Bridge):
         async with self._opened(host) as client:
             from athlete.runtimes.claude.turn import quiet_turn
 
-            return host.session.has_history and (await quiet_turn(client, "/compact", verbatim=False))[2]
+            if not host.session.has_history:  # the conversation was gone
+                return False
+            _, usage, compacted = await quiet_turn(client, "/compact", verbatim=False)
+        if compacted:
+            host.show(usage)
+        return compacted
 
     async def complete(self, system: str, text: str) -> tuple[str, Usage]:
-        model = self._toolbox.settings.model
-        flags = ["--tools=", "--no-session-persistence", *([f"--model={model}"] if model else [])]
+        flags = ["--tools=", "--no-session-persistence", self.setup.model_flag(self._toolbox.settings.model)]
         client = await self._start(self.setup.scratch, "--system-prompt-file", system, {}, flags)
         try:
             from athlete.runtimes.claude.turn import quiet_turn

@@ -11,10 +11,8 @@ from pathlib import Path
 
 from athlete.host import trusted_program
 from athlete.runtimes.bridge import program
-from athlete.runtimes.bridge.program import Failure
 from athlete.tools.toolbox import Toolbox
 
-INSTALL = "pip install '.[claude]', in athlete's source folder"
 _OWN_LOGIN = r"ANTHROPIC_\w+|CLAUDE_CONFIG_DIR|CLAUDE_CODE_OAUTH_TOKEN"
 _OFF = (
     "NONESSENTIAL_TRAFFIC",
@@ -32,7 +30,7 @@ class Setup:
 
     @property
     def has_own_login(self) -> bool:
-        return not (self.toolbox.settings.api_key or self.toolbox.settings.base_url)
+        return program.has_own_login(self.toolbox)
 
     @property
     def scratch(self) -> Path:
@@ -51,7 +49,11 @@ class Setup:
             bundled = shutil.which("claude", path=Path(package.origin).with_name("_bundled"))
             if found := bundled or trusted_program("claude", self.toolbox.workspace.roots):
                 return found
-        raise Failure(INSTALL, "runtime_missing")
+        raise program.missing("claude")
+
+    def model_flag(self, model: str) -> str:
+        """Always given, or a resumed session would keep the model that it last had."""
+        return f"--model={model or (self.has_own_login and os.environ.get('ANTHROPIC_MODEL')) or 'default'}"
 
     def variables(self) -> dict[str, str]:
         """Also makes the scratch folder."""

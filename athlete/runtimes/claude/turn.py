@@ -30,6 +30,12 @@ def _usage(counts: Json, model: str) -> Usage:
     )
 
 
+def _compaction_usage(boundary: Json, model: str) -> Usage:
+    """Claude Code gives no counts for that request, only the history's size before and after."""
+    sizes = boundary.get("compact_metadata") or {}
+    return Usage(model=model, estimate=(sizes.get("pre_tokens") or 0) + (sizes.get("post_tokens") or 0))
+
+
 def _failure(result: sdk.ResultMessage, kind: str = "") -> End | None:
     """A refused request comes as a "success" that is an error."""
     if not result.is_error:
@@ -45,16 +51,17 @@ def _failure(result: sdk.ResultMessage, kind: str = "") -> End | None:
 async def quiet_turn(client: Client, text: str, *, verbatim: bool) -> tuple[str, Usage, bool]:
     """A turn that nobody watches: its answer, its cost, and whether it compacted the history."""
     await client.send(str(uuid.uuid4()), text, verbatim=verbatim)
-    model, compacted = "", False
+    model, compaction = "", None
     while not isinstance(message := await client.receive(), sdk.ResultMessage):
         if isinstance(message, sdk.SystemMessage):
             model = message.data.get("model", model)
-            compacted |= message.subtype == "compact_boundary"
+            if message.subtype == "compact_boundary":
+                compaction = _compaction_usage(message.data, model)
             if message.data.get("compact_result") == "failed":
                 raise Failure(str(message.data.get("compact_error") or "Claude Code gave no reason"))
     if failure := _failure(message):
         raise Failure(failure.detail, failure.outcome)
-    return message.result or "", _usage(message.usage or {}, model), compacted
+    return message.result or "", compaction or _usage(message.usage or {}, model), bool(compaction)
 
 
 class Turn:
@@ -122,6 +129,7 @@ class Turn:
                         if isinstance(block, sdk.ToolResultBlock):
                             host.tool_ended(block.tool_use_id)
                 case sdk.SystemMessage(subtype="compact_boundary"):
+                    host.usage(_compaction_usage(message.data, self._request.get("model", host.model)))
                     host.show(Spent("compaction"))
                 case sdk.ResultMessage():
                     covered = {self._sent[0], *self._taken, *(message.user_message_uuids or ())}

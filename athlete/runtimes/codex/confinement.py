@@ -7,7 +7,8 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import AsyncIterator
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from athlete.events import Listener, Notice
@@ -36,13 +37,15 @@ class Confinement:
         self._surveying = asyncio.Lock()
 
     @contextlib.asynccontextmanager
-    async def watched(self) -> AsyncIterator[None]:
+    async def watched(self, listener: Listener) -> AsyncIterator[None]:
         """Codex does not announce a command before it runs it, so the watch covers the whole turn."""
         try:
             await in_thread(lambda _: self._begin())
             yield
         finally:
             await to_completion(asyncio.to_thread(self._finish))
+            if self._undone:  # to the user, since nothing can be added to the result of Codex's command
+                listener.show(Notice("plants_undone", {"paths": visible(", ".join(dict.fromkeys(self._undone)))}))
 
     def _begin(self) -> None:
         self._boundary.temporary.mkdir(parents=True, exist_ok=True)
@@ -72,11 +75,6 @@ class Confinement:
     async def sweep(self) -> None:
         async with self._surveying:
             await in_thread(lambda _: self._sweep())
-
-    def report(self, listener: Listener) -> None:
-        """To the user, since nothing can be added to the result of Codex's command."""
-        if self._undone:
-            listener.show(Notice("plants_undone", {"paths": visible(", ".join(dict.fromkeys(self._undone)))}))
 
     async def trust(self) -> None:
         """What an approved command set up is the user's wish."""
@@ -127,14 +125,35 @@ class Confinement:
             entries |= {str(own): "write", str(own / "sent"): "read"}
         for git in (root / ".git" for root in workspace.roots if not workspace.read_only):
             if git.is_dir() and not git.is_symlink():  # so that a commit needs no approval; hooks and config stay fixed
-                entries[str(git)] = "write"
+                is_placeholder = not (git / "HEAD").exists()  # another turn's
+                entries[str(git)] = "read" if is_placeholder else "write"
         if odd := next((path for path in entries if set(path) & set("*?[]")), None):
             raise Failure(f"Codex's sandbox would take {odd} for a pattern. Rename it, or use another runtime")
         return entries
 
 
-def clear_placeholders(roots: tuple[Path, ...]) -> None:
+class Placeholders:
     """Codex mounts over empty folders of its own making, and leaves them behind if it is killed."""
-    for path in (root / name for root in roots for name in _PLACEHOLDERS):
-        with contextlib.suppress(OSError):
-            path.rmdir()
+
+    def __init__(self) -> None:
+        self._turns: Counter[Path] = Counter()
+
+    @contextlib.contextmanager
+    def cleared(self, roots: tuple[Path, ...]) -> Iterator[None]:
+        self._clear(roots)
+        self._turns.update(roots)
+        try:
+            yield
+        finally:
+            self._turns.subtract(roots)
+            self._clear(roots)
+
+    def _clear(self, roots: tuple[Path, ...]) -> None:
+        """Not under another turn: removing a folder takes the mount on it away."""
+        for root in (root for root in roots if not self._turns[root]):
+            with contextlib.suppress(OSError):
+                if os.listdir(root / ".git") == ["hooks"]:  # athlete's sandbox took it for a repository
+                    (root / ".git/hooks").rmdir()
+            for name in _PLACEHOLDERS:
+                with contextlib.suppress(OSError):
+                    (root / name).rmdir()

@@ -8,7 +8,6 @@ import os
 import signal
 
 from athlete.events import Listener, TurnRequest
-from athlete.runtimes.bridge import offer
 from athlete.runtimes.bridge.host import Host
 from athlete.runtimes.bridge.instructions import NOTE
 from athlete.runtimes.bridge.pool import Claim
@@ -62,17 +61,13 @@ async def run_cli(
     runtime: CodexRuntime, turn: TurnRequest, listener: Listener, arguments: list[str], place: int | None = None
 ) -> int:
     """Under the same boundary as a chat's turn, and with a `place` on the session's thread."""
-    async with runtime.setup.toolbox.open(turn, listener, []) as kit:
-        offer.guard_settings(kit.context.boundary)
-        host = Host(kit, runtime.records(turn.session), runtime.title)
-        confinement = Confinement(runtime.setup, kit.context.boundary)
-        async with confinement.watched():
+    async with runtime.hosting(turn, listener) as host:
+        confinement = Confinement(runtime.setup, host.context.boundary)
+        async with confinement.watched(listener):
             if place is not None:
                 await _make_resumable(runtime, host, confinement)
                 arguments = [*arguments[:place], "resume", host.session.thread, *arguments[place:]]
-            status = await _run(runtime.setup, [*flags(_settings(host, confinement)), *arguments])
-        confinement.report(listener)
-        return status
+            return await _run(runtime.setup, [*flags(_settings(host, confinement)), *arguments])
 
 
 def _settings(host: Host, confinement: Confinement) -> Json:

@@ -14,11 +14,11 @@ from athlete.events import Notice, Said, Usage
 from athlete.runtimes.bridge import offer
 from athlete.runtimes.bridge.host import Host
 from athlete.runtimes.bridge.pool import Pool
-from athlete.runtimes.bridge.program import Failure, Json, succeeds
+from athlete.runtimes.bridge.program import Failure, Json, has_own_login, succeeds
 from athlete.runtimes.bridge.records import Found, TurnRecord
 from athlete.runtimes.bridge.runtime import Bridge
 from athlete.runtimes.codex import thread
-from athlete.runtimes.codex.confinement import Confinement, clear_placeholders
+from athlete.runtimes.codex.confinement import Confinement, Placeholders
 from athlete.runtimes.codex.server import Refused, Server
 from athlete.runtimes.codex.setup import Setup
 from athlete.runtimes.codex.turn import Turn, usage_in
@@ -50,6 +50,7 @@ class CodexRuntime(Bridge):
         self.setup = Setup(toolbox)
         self._pool: Pool[Server] = Pool(toolbox.workspace.state)
         self._readers: Pool[Server] = Pool(toolbox.workspace.state, READER_SECONDS)
+        self._placeholders = Placeholders()
 
     async def _play(self, host: Host) -> Found:
         async with self._opened(host) as (server, confinement):
@@ -58,20 +59,13 @@ class CodexRuntime(Bridge):
     @contextlib.asynccontextmanager
     async def _opened(self, host: Host) -> AsyncIterator[tuple[Server, Confinement]]:
         confinement = Confinement(self.setup, host.context.boundary)
-        roots = host.context.boundary.workspace.roots
-        if host.record.sent:
-            clear_placeholders(roots)
-        try:
-            async with confinement.watched():
-                settings = confinement.settings(host.model)
+        workspace = host.context.boundary.workspace
+        with self._placeholders.cleared(() if workspace.read_only else workspace.roots):
+            async with confinement.watched(host.context.listener):
                 start = functools.partial(self.open_thread, host, confinement)
-                fit = settings, confinement.approval_policy
+                fit = confinement.settings(host.model), confinement.approval_policy
                 async with self._pool.use(host.context.turn.session, fit, start) as server:
                     yield server, confinement
-        finally:
-            if not confinement.ran_nothing:
-                clear_placeholders(roots)
-        confinement.report(host.context.listener)
 
     async def open_thread(self, host: Host, confinement: Confinement) -> Server:
         """A server with the session's thread in it, which is a new one if there is no other."""
@@ -89,7 +83,7 @@ class CodexRuntime(Bridge):
             "modelProvider": settings.get("model_provider"),
         }
         try:
-            if self._has_own_login:
+            if has_own_login(self._toolbox):
                 account = await server.call("account/read")
                 if account.get("requiresOpenaiAuth") and not account.get("account"):
                     raise Failure(self._login_command(), "runtime_login")
@@ -126,14 +120,19 @@ class CodexRuntime(Bridge):
         return None
 
     async def _find(self, name: str, record: TurnRecord) -> Found:
-        server = await Server.start(self.setup, self.setup.settings() | _NO_TOOLS)
-        try:
+        async with self._without_tools() as server:
             # Codex reads from an index, which a kill can leave behind its log. Resuming brings it up to date.
             with contextlib.suppress(Refused):
                 await _when_free(lambda _: None, tenacity.stop_after_delay(2))(
                     server.call, "thread/resume", threadId=name, excludeTurns=True, permissions="nothing"
                 )
             return await thread.find(server, name, record)
+
+    @contextlib.asynccontextmanager
+    async def _without_tools(self) -> AsyncIterator[Server]:
+        server = await Server.start(self.setup, self.setup.settings() | _NO_TOOLS)
+        try:
+            yield server
         finally:
             await server.close()
 
@@ -157,14 +156,11 @@ class CodexRuntime(Bridge):
         return True
 
     async def complete(self, system: str, text: str) -> tuple[str, Usage]:
-        server = await Server.start(self.setup, self.setup.settings() | _NO_TOOLS)
-        try:
+        async with self._without_tools() as server:
             params = {"cwd": str(self.setup.home / "scratch"), "approvalPolicy": "never", "environments": []}
             opened = await server.call("thread/start", ephemeral=True, baseInstructions=system, **params)
             await server.call("turn/start", threadId=opened["thread"]["id"], input=[{"type": "text", "text": text}])
             return await _quiet_turn(server, opened["model"])
-        finally:
-            await server.close()
 
     def _login_command(self) -> str:
         return "athlete codex login"

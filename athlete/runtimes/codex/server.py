@@ -32,6 +32,7 @@ class Server:
         self._events: asyncio.Queue[Json | None] = asyncio.Queue()
         self._reading: asyncio.Task[None] | None = None
         self._death = ""
+        self._tokens: dict[str, int] = {}
 
     @classmethod
     async def start(cls, setup: Setup, settings: Json) -> Server:
@@ -111,7 +112,8 @@ class Server:
         try:
             async for message in self._program.messages():
                 if "method" in message:
-                    self._events.put_nowait(message)
+                    if not self._repeats_usage(message):
+                        self._events.put_nowait(message)
                 elif (waiter := self._waiting.get(message.get("id", 0))) and not waiter.done():
                     waiter.set_result(message)
         except Failure as failure:
@@ -120,6 +122,14 @@ class Server:
             for waiter in self._waiting.values():
                 if not waiter.done():
                     waiter.set_result(None)
+
+    def _repeats_usage(self, event: Json) -> bool:
+        """For a request that it drops, Codex reports the one before it again."""
+        if event["method"] != "thread/tokenUsage/updated":
+            return False
+        thread, total = event["params"]["threadId"], event["params"]["tokenUsage"]["total"]["totalTokens"]
+        before, self._tokens[thread] = self._tokens.get(thread), total
+        return bool(total == before)
 
     async def close(self) -> None:
         await self._program.close()

@@ -12,10 +12,9 @@ from pathlib import Path
 
 from athlete.host import trusted_program
 from athlete.runtimes.bridge import program
-from athlete.runtimes.bridge.program import Failure, Json
+from athlete.runtimes.bridge.program import Json
 from athlete.tools.toolbox import Toolbox
 
-INSTALL = "pip install '.[codex]', in athlete's source folder"
 _KEY = "ATHLETE_CODEX_KEY"
 _SETTINGS: Json = {
     "features.default_mode_request_user_input": True,
@@ -47,7 +46,7 @@ class Setup:
             return Path(importlib.import_module("codex_cli_bin").bundled_codex_path())
         if found := trusted_program("codex", self.toolbox.workspace.roots):
             return Path(found)
-        raise Failure(INSTALL, "runtime_missing")
+        raise program.missing("codex")
 
     def variables(self) -> dict[str, str]:
         """Also makes the home."""
@@ -56,7 +55,7 @@ class Setup:
         own = {"CODEX_HOME": str(self.home), "TMPDIR": str(temporary)}
         if settings.api_key:
             own[_KEY] = settings.api_key.get_secret_value()
-        elif not settings.base_url:
+        elif program.has_own_login(self.toolbox):
             # A link and not a copy, since a login's token can be renewed only once.
             login = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute() / "auth.json"
             if login.is_file():
@@ -68,7 +67,7 @@ class Setup:
         settings, workspace = self.toolbox.settings, self.toolbox.workspace
         chosen = _SETTINGS | ({"model": name} if (name := model or settings.model) else {})
         chosen["projects"] = untrusted(workspace.state.path.parent, *workspace.roots)
-        if settings.base_url or settings.api_key:
+        if not program.has_own_login(self.toolbox):
             url = (settings.base_url or "https://api.openai.com").removesuffix("/responses")
             provider = {"name": "athlete", "base_url": url if re.search(r"/v\d+$", url) else f"{url}/v1"}
             provider |= {"wire_api": "responses"} | ({"env_key": _KEY} if settings.api_key else {})

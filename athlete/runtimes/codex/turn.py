@@ -38,6 +38,12 @@ def _pieces(text: str) -> list[str]:
     return pieces
 
 
+def _concerns_the_parent(method: str, params: Json) -> bool:
+    """What a subagent spends counts against the limits, and what it does is shown and swept."""
+    kind = params.get("item", {}).get("type")
+    return method == "thread/tokenUsage/updated" or kind in ("commandExecution", "fileChange")
+
+
 class Turn:
     def __init__(self, server: Server, host: Host, confinement: Confinement) -> None:
         self._server = server
@@ -46,7 +52,6 @@ class Turn:
         self._requests = Requests(host, confinement)
         self._thread = host.session.thread
         self._id = ""
-        self._total = 0
         self._eventful = False
 
     async def run(self) -> Found:
@@ -116,7 +121,7 @@ class Turn:
                 self._host.spawn(self._answer(event))
             elif method == "turn/completed" and not is_subagent:
                 return str(params["turn"]["status"])
-            elif not is_subagent or params.get("item", {}).get("type") in ("commandExecution", "fileChange"):
+            elif not is_subagent or _concerns_the_parent(method, params):
                 await self._notified(method, params)
 
     async def _answer(self, request: Json) -> None:
@@ -137,9 +142,8 @@ class Turn:
                 self._eventful = True
             case "turn/plan/updated":
                 host.todos((step["step"], step["status"]) for step in params["plan"])
-            case "thread/tokenUsage/updated" if (total := params["tokenUsage"]["total"]["totalTokens"]) != self._total:
+            case "thread/tokenUsage/updated":
                 host.check_limits()  # also where no call is announced
-                self._total = total
                 host.usage(usage_in(params, self._server.model))
 
     def _started(self, item: Json) -> None:

@@ -12,25 +12,14 @@ import pytest
 from athlete.events import Approval, Aside, Input, Notice, Text, Usage
 from athlete.runtimes.bridge.records import SessionRecord
 from athlete.runtimes.codex.server import Server
-from tests.support.caller import callers
+from tests.support.caller import start as start
 from tests.support.model_server import API_KEY, Refusal, use
 from tests.support.program_models import freeform, items, message
-from tests.support.runtimes import run_on
+from tests.support.runtimes import tools as tools
 from tests.support.waiting import until
 
 only_codex = pytest.mark.parametrize("runtime", ["codex"])
 only_claude = pytest.mark.parametrize("runtime", ["claude"])
-
-
-@pytest.fixture
-async def tools(sandboxed, runtime):
-    return await run_on(sandboxed, runtime)
-
-
-@pytest.fixture
-async def start(bot, tools, monkeypatch):
-    async with callers(bot, monkeypatch) as start:
-        yield start
 
 
 @only_claude
@@ -137,6 +126,8 @@ async def test_codexs_default_model_with_its_own_tools(bot, start, marker):
 
     async def brain(request):
         if request.headers["thread-id"] != main:
+            if not request.results:
+                return use(("no_such_tool", {}))
             return script(f'exec_command({{cmd: "cat .athlete/.env > got; sleep {marker}", yield_time_ms: 30000}})')
         await until(lambda: bot.running(marker))
         return "Delegated."
@@ -146,15 +137,25 @@ async def test_codexs_default_model_with_its_own_tools(bot, start, marker):
     bot.model.script(items(call | {"arguments": task}))
     bot.model.brain = brain
     assert (await caller.say("delegate")).text == "Delegated."
+    assert len(caller.of(Usage)) == 2  # the subagent's first request, and the answer
     assert not bot.running(marker) and (bot.project / "got").read_text() == ""
     assert sorted(path.name for path in bot.project.iterdir()) == [".athlete", "a.txt", "got"]
 
 
 @only_codex
+async def test_two_chats_on_codex_leave_nothing_in_a_folder_without_git(bot, tools, start):
+    caller = start()
+    bot.model.script(use(tools.shell("touch began; until [ -e go ]; do sleep 0.02; done; git init -q; ls -A .git")))
+    slow = asyncio.create_task(caller.say("wait", session="a"))
+    await until((bot.project / "began").exists)
+    await caller.results(tools.shell("git init -q; true"), session="b")
+    (bot.project / "go").touch()
+    assert (await slow).outcome == "done" and "HEAD" not in bot.model.last.results[-1].split()
+    assert sorted(path.name for path in bot.project.iterdir()) == [".athlete", "began", "go"]
+
+
+@only_codex
 async def test_codex_ends_what_a_turn_leaves_and_reports_failures(bot, start, marker, monkeypatch, unused_tcp_port):
-    (bot.state / "codex").mkdir(parents=True)
-    retries = '[model_providers.athlete]\nname = "x"\nrequest_max_retries = 0\nstream_max_retries = 0\n'
-    (bot.state / "codex/config.toml").write_text(retries)
     (bot.home / "bin").mkdir()  # an installed Codex serves too
     (bot.home / "bin/codex").symlink_to(importlib.import_module("codex_cli_bin").bundled_codex_path())
     bot.env["PATH"] += f":{bot.home / 'bin'}"

@@ -19,23 +19,13 @@ from athlete.runtimes.bridge.reset import forget_sessions
 from athlete.runtimes.choice import runtime_problem
 from athlete.runtimes.codex.server import Server
 from tests.support import responses_api
-from tests.support.caller import callers
+from tests.support.caller import start as start
 from tests.support.model_server import API_KEY, Raw, Reply, use
-from tests.support.runtimes import gone, programs, run_on
+from tests.support.runtimes import gone, programs
+from tests.support.runtimes import tools as tools
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.parametrize("runtime", ["codex", "claude"])
-
-
-@pytest.fixture
-async def tools(sandboxed, runtime):
-    return await run_on(sandboxed, runtime)
-
-
-@pytest.fixture
-async def start(bot, tools, monkeypatch):
-    async with callers(bot, monkeypatch) as start:
-        yield start
 
 
 async def test_host_tools_the_briefing_and_the_transcript(bot, tools, start, runtime):
@@ -261,6 +251,34 @@ async def test_an_answer_does_not_wait_for_the_task_that_came_during_it(bot, too
     assert (end.text, end.used_inputs) == ("Painted.", [request.id, 77])
 
 
+async def test_the_model_goes_back_to_the_default_and_each_request_counts_once(bot, start, runtime):
+    caller = start(model=None)
+    await caller.say("ping-a")
+    default = bot.model.last.body["model"]
+    await caller.say("ping-b", model="other-model")
+    assert bot.model.last.body["model"] == "other-model"
+
+    # Codex drops a request for steering, in a new process and in one that has had a turn.
+    for _ in range(2):
+        rest = asyncio.Event()
+        caller.events.clear()
+        bot.model.script(Reply("Half of it.", pause=rest.wait()), "Steered.")
+        turn = asyncio.create_task(caller.runtime.run(request := caller.request("first"), caller))
+        await until(lambda: caller.of(TextDelta))
+        asked = len(bot.model.requests)
+        request.inputs.put(Input(77, "second", 0))
+        await until(lambda: 77 in request.inputs.taken)
+        if runtime == "codex":
+            await bot.asked(asked + 1)
+        rest.set()
+        assert (await turn).text == "Steered." and len(caller.of(Usage)) == (1 if runtime == "codex" else 2)
+    assert bot.model.last.body["model"] == default
+
+    caller.events.clear()
+    assert await caller.runtime.compact(caller.request(""), caller) == Notice("compacted")
+    assert [usage.total > 1000 for usage in caller.of(Usage)] == [True]
+
+
 async def test_a_missing_login_or_program_says_what_to_do(bot, start, runtime, monkeypatch):
     assert await runtime_problem(start().runtime) == ""
     caller = start(base_url=None, api_key=None, model=None)
@@ -284,7 +302,6 @@ async def test_a_missing_login_or_program_says_what_to_do(bot, start, runtime, m
 async def test_the_users_mcp_servers_are_offered(bot, tools, start, runtime):
     server = {"command": sys.executable, "args": [str(Path(__file__).parent / "support/mcp_server.py")]}
     servers = {"lab": server | {"env": {"MY_TOKEN": "token-of-the-server-123"}}, "absent": {"command": "no-such-thing"}}
-    bot.state.mkdir()
     (bot.state / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
     caller = start()
     [seen] = await caller.results(("mcp_lab_look" if runtime == "codex" else "mcp__lab__look", {}))

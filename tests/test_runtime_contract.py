@@ -11,7 +11,8 @@ import pytest
 from PIL import Image
 
 from tests.support.model_server import API_KEY, Refusal, Reply, use
-from tests.support.runtimes import gone, programs, run_on
+from tests.support.runtimes import gone, programs
+from tests.support.runtimes import tools as tools
 from tests.support.stage import OTHER, OWNER
 from tests.support.waiting import PATIENCE, until
 
@@ -19,11 +20,6 @@ from tests.support.waiting import PATIENCE, until
 @pytest.fixture(params=["native", "codex", "claude"])
 def runtime(request):
     return request.param
-
-
-@pytest.fixture
-async def tools(sandboxed, runtime):
-    return await run_on(sandboxed, runtime)
 
 
 def planned(bot, tools, *steps, answer="Done."):
@@ -147,9 +143,10 @@ async def finished_before_a_crash(bot, tools, *_):
         def kill_when_logged():
             deadline = time.monotonic() + PATIENCE
             while time.monotonic() < deadline:
-                lines = [line for log in logs for line in log.read_text(errors="replace").splitlines()]
-                if any(answer in line and ("task_complete" in line or "end_turn" in line) for line in lines):
+                lines = [line for log in logs for line in log.read_bytes()[-50_000:].splitlines()]
+                if any(answer.encode() in line and re.search(b"task_complete|end_turn", line) for line in lines):
                     return program.kill()
+                time.sleep(0.001)  # the model's stand-in needs the interpreter too
             raise TimeoutError
 
         bot.model.script(use(tools.shell("echo ran >> done.txt")), freeze)

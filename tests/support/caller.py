@@ -3,6 +3,8 @@
 import contextlib
 import os
 
+import pytest
+
 from athlete.cli.agent import assemble
 from athlete.cli.project import opened
 from athlete.events import FileResult, GateReply, Input, Inputs, TurnRequest
@@ -104,4 +106,10 @@ async def callers(bot, monkeypatch):
             stack.push_async_callback(caller.agent.close)
             return caller
 
+        yield start
+
+
+@pytest.fixture
+async def start(bot, tools, monkeypatch):
+    async with callers(bot, monkeypatch) as start:
         yield start

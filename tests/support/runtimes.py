@@ -86,8 +86,17 @@ async def run_on(bot, runtime):
     if runtime != "native":
         bot.model = ProgramModels()
         bot.configure(runtime=runtime, base_url=f"http://127.0.0.1:{await bot.serve(bot.model.app)}/v1")
+        # Both would back off for seconds before they report a scripted refusal.
         bot.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+        (bot.state / "codex").mkdir(parents=True)
+        retries = '[model_providers.athlete]\nname = "x"\nrequest_max_retries = 0\nstream_max_retries = 0\n'
+        (bot.state / "codex/config.toml").write_text(retries)
     return DIALECTS[runtime]
+
+
+@pytest.fixture
+async def tools(sandboxed, runtime):
+    return await run_on(sandboxed, runtime)
 
 
 def programs(parent=None):

@@ -13,10 +13,12 @@ from tests.support.screen import Screen
 from tests.support.waiting import until
 
 
-async def test_the_codex_cli_takes_the_chats_thread_and_gives_it_back(sandboxed):
+async def test_the_codex_cli_takes_the_chats_thread_and_gives_it_back(sandboxed, unused_tcp_port):
     bot = sandboxed
     tools = await run_on(bot, "codex")
     await bot.start()
+    # The CLI fetches announcements from the internet, and does not exit while it is looking the host up.
+    bot.env["HTTPS_PROXY"] = f"http://127.0.0.1:{unused_tcp_port}"
     await bot.ask("/new")
     # The chat has no thread yet.
     status, out, errors = await bot.cli(

@@ -143,15 +143,26 @@ async def test_codexs_default_model_with_its_own_tools(bot, start, marker):
 
 
 @only_codex
-async def test_two_chats_on_codex_leave_nothing_in_a_folder_without_git(bot, tools, start):
+async def test_two_chats_on_codex_share_a_folder_without_git(bot, tools, start):
     caller = start()
     bot.model.script(use(tools.shell("touch began; until [ -e go ]; do sleep 0.02; done; git init -q; ls -A .git")))
     slow = asyncio.create_task(caller.say("wait", session="a"))
     await until((bot.project / "began").exists)
     await caller.results(tools.shell("git init -q; true"), session="b")
+    # The first chat's next command would fail if these went while its sandbox is starting.
+    for folder in (bot.project, bot.state / "people/owner", bot.state / "people/owner/cache"):
+        assert {".git", ".codex", ".agents", ".aws"} <= {path.name for path in folder.iterdir()}
     (bot.project / "go").touch()
     assert (await slow).outcome == "done" and "HEAD" not in bot.model.last.results[-1].split()
     assert sorted(path.name for path in bot.project.iterdir()) == [".athlete", "began", "go"]
+
+    caller.verdicts = ["approved"]
+    await caller.results(tools.shell("git init -q", outside=True))
+    assert "No commits yet" in (await caller.results(tools.shell("git status")))[0]
+
+    (inner := bot.project / "inner").mkdir()
+    bot.model.script(lambda _: " ".join(sorted(path.name for path in inner.iterdir())))
+    assert (await caller.say("look", session="c", folder=inner)).text == ".agents .aws .codex"
 
 
 @only_codex

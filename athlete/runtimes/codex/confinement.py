@@ -17,7 +17,9 @@ from athlete.runtimes.bridge.program import Failure, Json
 from athlete.runtimes.codex.setup import Setup, untrusted
 from athlete.store import write_durably
 from athlete.text import visible
+from athlete.tools.base import Context
 from athlete.tools.boundary import Boundary
+from athlete.tools.repository import in_repository
 from athlete.tools.sandbox.sandbox import Cell
 from athlete.tools.shell import environment
 
@@ -125,7 +127,7 @@ class Confinement:
             entries |= {str(own): "write", str(own / "sent"): "read"}
         for git in (root / ".git" for root in workspace.roots if not workspace.read_only):
             if git.is_dir() and not git.is_symlink():  # so that a commit needs no approval; hooks and config stay fixed
-                is_placeholder = not (git / "HEAD").exists()  # another turn's
+                is_placeholder = not (git / "HEAD").exists()
                 entries[str(git)] = "read" if is_placeholder else "write"
         if odd := next((path for path in entries if set(path) & set("*?[]")), None):
             raise Failure(f"Codex's sandbox would take {odd} for a pattern. Rename it, or use another runtime")
@@ -133,27 +135,42 @@ class Confinement:
 
 
 class Placeholders:
-    """Codex mounts over empty folders of its own making, and leaves them behind if it is killed."""
+    """Codex's sandbox on Linux mounts over four names in each writable folder, and makes those that are missing.
+
+    Left to itself, one session's Codex removes them while another's sandbox is starting, which fails that command, and
+    a killed one leaves them behind. So athlete makes them, and keeps them in a root until its last turn has ended.
+    """
 
     def __init__(self) -> None:
         self._turns: Counter[Path] = Counter()
 
     @contextlib.contextmanager
-    def cleared(self, roots: tuple[Path, ...]) -> Iterator[None]:
-        self._clear(roots)
+    def kept(self, context: Context) -> Iterator[None]:
+        if sys.platform != "linux" or not context.shell.has_sandbox:
+            yield
+            return
+        boundary = context.boundary
+        roots = () if boundary.workspace.read_only else boundary.workspace.roots
+        for folder in (*roots, boundary.received.parent, boundary.cache):
+            # An empty `.git` would pass for the top of the repository that a root is in.
+            is_inner = folder in roots and in_repository(folder.parent)
+            for name in (name for name in _PLACEHOLDERS if not (is_inner and name == ".git")):
+                with contextlib.suppress(OSError):
+                    (folder / name).mkdir(parents=folder not in roots)
         self._turns.update(roots)
         try:
             yield
         finally:
             self._turns.subtract(roots)
-            self._clear(roots)
+            for root in roots:
+                if not self._turns[root]:
+                    _clear(root)
 
-    def _clear(self, roots: tuple[Path, ...]) -> None:
-        """Not under another turn: removing a folder takes the mount on it away."""
-        for root in (root for root in roots if not self._turns[root]):
-            with contextlib.suppress(OSError):
-                if os.listdir(root / ".git") == ["hooks"]:  # athlete's sandbox took it for a repository
-                    (root / ".git/hooks").rmdir()
-            for name in _PLACEHOLDERS:
-                with contextlib.suppress(OSError):
-                    (root / name).rmdir()
+
+def _clear(root: Path) -> None:
+    with contextlib.suppress(OSError):
+        if os.listdir(root / ".git") == ["hooks"]:  # athlete's sandbox took it for a repository
+            (root / ".git/hooks").rmdir()
+    for name in _PLACEHOLDERS:
+        with contextlib.suppress(OSError):
+            (root / name).rmdir()

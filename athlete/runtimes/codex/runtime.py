@@ -59,8 +59,7 @@ class CodexRuntime(Bridge):
     @contextlib.asynccontextmanager
     async def _opened(self, host: Host) -> AsyncIterator[tuple[Server, Confinement]]:
         confinement = Confinement(self.setup, host.context.boundary)
-        workspace = host.context.boundary.workspace
-        with self._placeholders.cleared(() if workspace.read_only else workspace.roots):
+        with self._placeholders.kept(host.context):
             async with confinement.watched(host.context.listener):
                 start = functools.partial(self.open_thread, host, confinement)
                 fit = confinement.settings(host.model), confinement.approval_policy

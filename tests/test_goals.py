@@ -250,3 +250,19 @@ async def test_reset_ends_a_run_and_keeps_the_goal_the_routines_and_the_memory(b
     assert "Its run was cut off" in bot.model.last.said() and "tea" in bot.model.last.said("system")
     await bot.ping()
     assert "an old note" not in bot.model.last.said() and "an old note" in await bot.ask("/routines")
+
+
+async def test_a_monitor_is_looked_at_on_its_cadence(bot):
+    bot.set_clock("2027-03-01T12:00Z")
+    bot.model.brain = "Nothing new."
+    await bot.start()
+    await bot.ask("hi")
+    await bot.json("goal", "add", "Watch")
+    await bot.json("task", "add", "Look", "--goal", "1", "--every-seconds", "3600")
+    await bot.asked(2)
+    while "Claimed" in (state := await bot.ask("/goal")):
+        pass
+    assert "Monitoring 1" in state and len(bot.model.requests) == 2
+    bot.set_clock("2027-03-01T13:01Z")
+    await bot.asked(3)
+    assert "How its last run ended: done: Nothing new." in bot.model.last.said()

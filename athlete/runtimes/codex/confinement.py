@@ -162,15 +162,6 @@ class Placeholders:
             yield
         finally:
             self._turns.subtract(roots)
-            for root in roots:
-                if not self._turns[root]:
-                    _clear(root)
-
-
-def _clear(root: Path) -> None:
-    with contextlib.suppress(OSError):
-        if os.listdir(root / ".git") == ["hooks"]:  # athlete's sandbox took it for a repository
-            (root / ".git/hooks").rmdir()
-    for name in _PLACEHOLDERS:
-        with contextlib.suppress(OSError):
-            (root / name).rmdir()
+            for path in (root / name for root in roots if not self._turns[root] for name in _PLACEHOLDERS):
+                with contextlib.suppress(OSError):
+                    path.rmdir()

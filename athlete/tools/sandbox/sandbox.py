@@ -128,7 +128,7 @@ def _git_files(workspace: Workspace) -> list[Path]:
     for git in (root / ".git" for root in workspace.roots):
         if git.is_file():
             files.append(git)
-        elif git.is_dir():
+        elif (git / "HEAD").exists():
             with contextlib.suppress(OSError):
                 (git / "hooks").mkdir(exist_ok=True)
             files += [git / "hooks", git / "config", git / "config.worktree"]

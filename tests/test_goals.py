@@ -1,6 +1,5 @@
 import asyncio
 import re
-import signal
 import subprocess
 
 import pytest
@@ -203,18 +202,20 @@ async def test_a_subagent_has_a_fresh_context_the_same_rules_and_stops_with_its_
 
 async def test_a_subagent_resumes_with_its_question_and_its_edits_and_approvals_are_its_callers(bot):
     (notes := bot.project / "notes.md").write_text("precious")
+    (bot.project / "old.md").touch()
     bot.model.script(
         use(todo(), ("subagent", {"task": "help", "may_edit": True}), shell("touch c.txt"), todo("completed")),
-        use(todo(), write("notes.md", "gone"), ("ask_user", {"question": "Which colour?"})),
-        use(shell("touch a.txt"), shell("touch b.txt"), todo("completed")),
-        lambda request: request.results[2],
+        use(todo(), write("notes.md", "gone"), shell("rm old.md"), ("ask_user", {"question": "Which colour?"})),
+        use(shell("touch a.txt"), todo("completed")),
+        lambda request: request.results[3],
         "Done.",
     )
     await bot.start(sandbox="off", approvals=None)
-    assert await bot.ask("go") == "Which colour?"
-    await bot.restart(signal.SIGTERM)
-    assert "touch a.txt" in await bot.ask("magenta")
-    assert "Changed: a.txt, b.txt, c.txt, notes.md" in await bot.ask("/approve always")
+    assert "rm old.md" in await bot.ask("go")
+    assert await bot.ask("/approve always") == "Which colour?"
+    await until(lambda: bot.log.count("sent gate") == 2)
+    await bot.restart()
+    assert "Changed: a.txt, c.txt, notes.md, old.md" in await bot.ask("magenta")
     assert "magenta" in bot.model.last.results[1]
     assert "Reverted: notes.md" in await bot.ask("/undo") and notes.read_text() == "precious"
 

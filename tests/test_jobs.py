@@ -49,7 +49,7 @@ async def test_a_job_needs_a_plan_and_approval_like_any_command(bot):
     assert "PLAN_REQUIRED" in bot.model.last.results[0] and "DENIED" in bot.model.last.results[2]
 
 
-async def test_what_a_job_keeps_rewriting_needs_no_check_and_is_on_no_receipt(bot):
+async def test_what_a_job_keeps_rewriting_is_named_and_sends_no_answer_back(bot):
     state = bot.project / "state.ckpt"
 
     async def answer(_):
@@ -64,8 +64,8 @@ async def test_what_a_job_keeps_rewriting_needs_no_check_and_is_on_no_receipt(bo
     bot.model.script(use(todo(), job("while :; do echo x >> state.ckpt; sleep 0.02; done")), check, answer)
     bot.model.script(use(todo(), shell("python -c 'import time; time.sleep(0.1)'"), todo("completed")), answer)
     await bot.start()
-    assert await bot.ask("train") == "Done.\n\nChanged: a.py\nChecked: sleep 0.1; python a.py passed"
-    assert await bot.ask("something else") == "Done."
+    assert await bot.ask("train") == "Done.\n\nChanged: a.py, state.ckpt\nNot verified: state.ckpt"
+    assert (await bot.ask("something else")).startswith("Done.") and len(bot.model.requests) == 5
 
 
 async def test_a_script_that_leaves_a_process_is_watched_and_anothers_edit_is_not_counted(bot):

@@ -12,9 +12,12 @@ _ABANDONED = "The task above was stopped before it finished. Do not take it up a
 
 
 class Session:
-    def __init__(self, db: Database, session_id: str, turn: int, *, apart: bool = False) -> None:
+    def __init__(
+        self, db: Database, session_id: str, turn: int, *, apart: bool = False, caller: Session | None = None
+    ) -> None:
         """A turn that stands `apart` does not answer for what the user's own tasks have left open."""
         self._apart = apart
+        self._caller = caller
         self.db = db
         self.id = session_id
         self.state = Checkpoint.read(db, session_id)
@@ -25,6 +28,7 @@ class Session:
     def begin(self) -> None:
         last, self.state.last_turn = self.state.last_turn, self.turn.id
         if last == self.turn.id:
+            self._tell_caller()
             return
         users = self.state.todos if self.state.users_todos is None else self.state.users_todos
         self.state.todos, self.state.users_todos = ([], users) if self._apart else (users, None)
@@ -36,6 +40,12 @@ class Session:
                 self.history.note("Now go on with this interrupted task:\n" + "\n".join(request))
             self.save()
 
+    def _tell_caller(self) -> None:
+        """Of what was changed before a restart. The caller's own look at the disk finds no deletion across one."""
+        if caller := self._caller:
+            for path, state in self.changes.made_in(self.turn.id).items():
+                caller.changes.record(caller.turn.id, Change(path, "pending" if state == "checked" else state))
+
     def inherit(self, unverified: tuple[str, ...]) -> None:
         for path in unverified if self.state.last_turn != self.turn.id else ():  # not again on resuming
             self.changes.record(self.turn.id, Change(path, "pending"))
@@ -44,6 +54,8 @@ class Session:
         with self.db.transaction():
             self.state.write(self.db, self.id)
             self.turn.write(self.db)
+            if self._caller:  # a standing approval that was given here is the caller's
+                self._caller.save()
 
     def standing(self) -> str:
         """What the model must not forget along with older messages."""

@@ -42,7 +42,6 @@ class Verification(Rule):
         self._background: tree.Snapshot | None = None
         self._background_at = 0
         self._left_processes = False
-        self._last_passed = ""
 
     async def before_turn(self) -> None:
         if watched := self._session.state.watched:
@@ -71,8 +70,6 @@ class Verification(Rule):
                 changes = await asyncio.to_thread(self._judge, self._before, after, by_check=bool(check))
             if is_command := isinstance(tool, Command):
                 changes = self._own(changes, self._before_at, after, between_calls=False)
-            else:
-                self._others.edited.update(change.path for change in changes)
             self._left_processes |= bool(result and result.left_processes)
             if is_command and (self._left_processes or self._others.jobs_run()):
                 self._background, self._background_at = after, time.time_ns()
@@ -92,7 +89,6 @@ class Verification(Rule):
                     turn.failed_check = ""
             elif check:
                 turn.passed_check, turn.failed_check = "", check
-            self._last_passed = turn.passed_check if check else self._last_passed
             self._record(turn.id, changes, passed=bool(check and result and result.ok))
             if check and not (result and result.ok):
                 turn.changed_since_failure = False
@@ -102,7 +98,10 @@ class Verification(Rule):
 
     async def before_finish(self) -> str:
         await self._catch_up()
-        if not (self._session.has_worked and (pending := self._session.changes.pending())):
+        pending = self._session.changes.pending() if self._session.has_worked else {}
+        for path in self._others.job_output:  # it stays on the receipt
+            pending.pop(path, None)
+        if not pending:
             return ""
         listed = ", ".join(f"{path} ({problem})" if problem else path for path, problem in list(pending.items())[:20])
         if all(pending.values()):
@@ -115,12 +114,8 @@ class Verification(Rule):
     def _own(
         self, changes: list[Change], since_ns: int, now: tree.Snapshot | None, *, between_calls: bool
     ) -> list[Change]:
-        session = self._session
-        if output := self._others.job_output(changes, between_calls=between_calls):
-            session.changes.forget(session.turn.id, list(output))
-            if not session.changes.pending():  # they were all that had come after the check
-                session.turn.passed_check = session.turn.passed_check or self._last_passed
-        theirs = output | self._others.edits(since_ns, now)
+        self._others.note(changes, between_calls=between_calls)
+        theirs = self._others.edits(since_ns, now)
         return [change for change in changes if change.path not in theirs]
 
     async def _catch_up(self) -> None:

@@ -51,9 +51,12 @@ class NativeRuntime:
 
     async def run(self, turn: TurnRequest, listener: Listener) -> End:
         settings, models = self._settings, self._models(turn)
-        session = Session(self._db, turn.session, turn.id, apart=bool(turn.origin))
+        caller = turn.caller and self._running[turn.caller.id]
+        session = self._running[turn.id] = Session(
+            self._db, turn.session, turn.id, apart=bool(turn.origin), caller=caller
+        )
         session.inherit(turn.unverified)
-        owner = self._running[turn.id] = self._running[turn.caller.id] if turn.caller else session
+        owner = caller or session
         async with self._toolbox.open(turn, listener, session.state.groups) as kit:
             workspace = kit.context.boundary.workspace
             rules: list[Rule] = [

@@ -104,6 +104,14 @@ async def test_stop_neither_piles_up_runs_nor_loses_a_reminder_and_a_quiet_run_o
     await bot.ask("/routines run 1")
     assert (await bot.shown("seen.txt")).text == "Routine 1: watch\n\nChanged: seen.txt\nRead back: seen.txt"
     assert "call Zed" in bot.model.last.said() and "No task is queued" in await bot.ask("/later")
+    await bot.ask("/routines run 2")
+    await until(lambda: len(bot.showing("Reminder")) == 2)
+    for _ in range(2):  # one that the model has read is not given again
+        seen = len(bot.model.requests)
+        bot.say("more")
+        await bot.asked(seen + 1)
+        await bot.ask("/stop")
+    assert bot.model.last.said().count("call Zed") == 2
 
 
 async def test_repeated_failure_pauses_a_routine(bot):

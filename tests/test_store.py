@@ -53,6 +53,32 @@ async def test_stop_stops_while_nothing_can_be_stored_and_the_task_does_not_resu
     assert bot.texts() == ["Stopped.", "pong-a"] and len(bot.model.requests) == 2
 
 
+async def test_stop_also_ends_a_job_and_a_goals_run_then(bot, marker):
+    await bot.start()
+    await bot.try_calls(("job_start", {"command": f"sleep {marker}"}))
+    bot.model.script(use(todo(), shell(f"sleep {marker}")))
+    await bot.ask("/goal do the thing")
+    await until(lambda: len(bot.running(marker)) == 2)
+    with full(bot):
+        bot.say("/stop")
+        await until(lambda: not bot.running(marker))
+    await bot.shown("Stopped.\nJobs ended: 1\nGoal 1 is paused")
+    await bot.ping()
+    assert len(bot.model.requests) == 4
+
+
+async def test_a_transaction_that_ends_inside_a_command_confirms_nothing(bot):
+    await bot.start()
+    with contextlib.closing(sqlite3.connect(bot.state / "state.db", isolation_level=None)) as other:
+        other.execute("CREATE TRIGGER f BEFORE INSERT ON goals BEGIN SELECT RAISE(ROLLBACK, 'disk full'); END")
+        bot.say("ping-a")
+        bot.say("/goal do the thing")
+        await until(lambda: "disk full" in bot.log)
+        other.execute("DROP TRIGGER f")
+    await bot.shown("pong-a")
+    await bot.shown("Goal 1 is set")
+
+
 async def test_steering_that_cannot_be_stored_does_not_end_a_command(bot):
     os.mkfifo(bot.project / "gate")
     bot.model.script(use(shell("cat gate")))

@@ -66,6 +66,8 @@ class Chat:
         self.not_before = 0.0
         """On the monotonic clock: the end of a wait that the platform has demanded for this chat."""
         self.file_is_stuck = False
+        self.is_held = False
+        """A message has come that could not be stored yet. It may be a /stop, so no work starts or resumes."""
         self.flooded = False
         self.winding_down: set[asyncio.Task[Any]] = set()
 
@@ -102,7 +104,8 @@ class Chat:
 
     def stopping(self, task: asyncio.Task[Any]) -> None:
         """Cancel a task. Nothing is sent until it has ended."""
-        task.cancel()
+        if not task.cancelling():
+            task.cancel()
         self.winding_down.add(task)
         task.add_done_callback(self.winding_down.discard)
 

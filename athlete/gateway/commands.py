@@ -64,6 +64,7 @@ def _stop(chat: Chat, message: Inbound, _: str) -> Handled:
         log.info("%s: session %s: turn %d ended: stopped", chat.peer.id, turn.session, turn.id)
     others = []
     if turn or not running:
+        chat.service.edges.interrupt(chat, turn)
         chat.outbox.drop_for_stop(turn)
         others = chat.service.edges.each(chat, lambda edge: edge.stop(chat, turn))
     waiting = chat.inbox.stop(message.position, with_turn=bool(turn))

@@ -35,7 +35,7 @@ class Chats(Protocol):
 
 
 class Edge:
-    """All but `run` are called inside one of the gateway's transactions, so they must be quick."""
+    """All but `run` and `interrupt` are called inside one of the gateway's transactions, so they must be quick."""
 
     commands: ClassVar[tuple[str, ...]] = ()
 
@@ -53,6 +53,9 @@ class Edge:
 
     def command(self, chat: Chat, name: str, rest: str) -> str:
         raise NotImplementedError
+
+    def interrupt(self, chat: Chat, turn: Turn | None) -> None:
+        """Cancel what a /stop covers, and write nothing: the store may be failing. `stop` follows when it works."""
 
     def stop(self, chat: Chat, turn: Turn | None) -> str:
         """Act on a /stop that ended `turn`, or found none. Returns what else was stopped."""
@@ -85,8 +88,17 @@ class Edges:
             except Refused as refusal:
                 said.append(str(refusal))
             except Exception:
+                if not chat.db.in_transaction:  # what the gateway had written has gone with it
+                    raise
                 log.exception("%s: %s failed", chat.peer.id, type(edge).__name__)
         return list(filter(None, said))
+
+    def interrupt(self, chat: Chat, turn: Turn | None) -> None:
+        for edge in self.all:
+            try:
+                edge.interrupt(chat, turn)
+            except Exception:
+                log.exception("%s: %s failed", chat.peer.id, type(edge).__name__)
 
     def command(self, chat: Chat, name: str, rest: str) -> str | None:
         """None if no edge has such a command."""

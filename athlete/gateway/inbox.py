@@ -18,6 +18,7 @@ KEPT_SECONDS = 90 * 24 * 3600
 """How long before a chat's latest message a receipt may be deleted. Both times are the platform's."""
 
 _QUEUED = ("waiting", "later", "paused")
+_LATEST = "origin = '' ORDER BY id DESC LIMIT 1"
 _PIECE_GAP = 3  # seconds between sending times, which are whole seconds on some platforms
 
 
@@ -52,15 +53,18 @@ class Inbox:
 
     def latest(self) -> Inbound:
         """The last message from the user."""
-        return self._select("origin = '' ORDER BY id DESC LIMIT 1")[0].message
+        return self._select(_LATEST)[0].message
 
     def keep_notes(self, count: int) -> None:
         newest = "SELECT id FROM receipts WHERE peer = ?2 AND state = 'note' ORDER BY id DESC LIMIT ?3"
         self._move("done", f"state = 'note' AND id NOT IN ({newest})", count)
 
+    def close_notes(self, inputs: list[int]) -> None:
+        self._move("done", "state = 'note' AND input IN (SELECT value FROM json_each(?))", dump(inputs))
+
     def is_forgotten(self, message: Inbound) -> bool:
         """Too old to tell from a replay."""
-        latest = self._select("origin = '' ORDER BY id DESC LIMIT 1")
+        latest = self._select(_LATEST)
         return bool(latest) and message.sent_at < latest[0].message.sent_at - KEPT_SECONDS
 
     def is_before_a_stop(self, message: Inbound) -> bool:

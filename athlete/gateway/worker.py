@@ -36,11 +36,10 @@ class Worker:
         self._couriers = [Courier(chat, "text"), Courier(chat, "files")]
         self._errands = Errands(chat)
         self._running: tuple[Turn, Relay, asyncio.Task[None]] | None = None
-        self._is_held = False
 
     def wake(self) -> None:
         """Act on what intake has just stored."""
-        self._is_held = False
+        self.chat.is_held = False
         if self._running and not self.chat.turns.is_open(self._running[0]):
             self._cancel()
         self._errands.sync()
@@ -50,9 +49,10 @@ class Worker:
 
     def hold(self, unstored: Inbound) -> None:
         """Start and resume nothing until that message is stored. A /stop does not wait for that."""
-        self._is_held = True
+        self.chat.is_held = True
         if commands.would_stop(self.chat, unstored):
             self._cancel()
+            self.chat.service.edges.interrupt(self.chat, self.chat.turns.open())
 
     def _cancel(self) -> None:
         if self._running and not self._running[1].muted:
@@ -92,7 +92,7 @@ class Worker:
     async def _step(self) -> None:
         chat = self.chat
         pieces = chat.inbox.first("waiting") or chat.inbox.first("later")
-        if self._is_held:
+        if chat.is_held:
             await chat.bell.wait()
         elif turn := chat.turns.open():
             await self._supervise(turn, resumed=True)
@@ -145,6 +145,10 @@ class Worker:
                 end = await runtime.read_back(request)
                 if not end:
                     end = End("crashed", detail=turn.request) if give_up else await self._play(request, feed, relay)
+        except asyncio.CancelledError:
+            if not chat.turns.is_open(turn):
+                chat.inbox.close_notes(feed.inputs.taken)
+            raise
         except sqlite3.Error:
             raise  # the turn stays open, and resumes once the store works again
         except Exception as error:

@@ -33,6 +33,8 @@ class Driver:
         self._lock: filelock.BaseFileLock | None = None
 
     def tick(self, chat: Chat) -> None:
+        if chat.is_held:
+            return
         for agent, (_, task) in list(self.runs.items()):
             if task.done():
                 del self.runs[agent]
@@ -56,12 +58,15 @@ class Driver:
         if not self.runs:
             self.release()
 
-    def halt(self) -> None:
+    def interrupt(self) -> None:
         for run, task in self.runs.values():
-            if not run.muted:
-                run.muted = True
-                run.finish(End("stopped"))
-                run.chat.stopping(task)
+            run.muted = True
+            run.chat.stopping(task)
+
+    def halt(self) -> None:
+        self.interrupt()
+        for run, _ in self.runs.values():
+            run.finish(End("stopped"))
 
     def release(self) -> None:
         if self._lock:

@@ -137,6 +137,14 @@ class Goals(Provider, Edge):
         self.bell.ring()
         return f"{chat.words(_NOTED, id=gate['gate'])}\n{one_line(gate['question'], 200)}"
 
+    def interrupt(self, chat: Chat, turn: Turn | None) -> None:
+        for driver in self._drivers_of(chat.peer.person):
+            driver.interrupt()
+
+    def _drivers_of(self, person: str) -> list[Driver]:
+        drivers = self._drivers.values()
+        return [each for each in drivers if any(run.board.person == person for run, _ in each.runs.values())]
+
     def stop(self, chat: Chat, turn: Turn | None) -> str:
         board = self.board(chat.peer.person)
         goals = [
@@ -146,9 +154,8 @@ class Goals(Provider, Edge):
         ]
         for goal in goals:
             board.pause(goal.id)
-        for driver in self._drivers.values():
-            if any(run.board.person == board.person for run, _ in driver.runs.values()):
-                driver.halt()
+        for driver in self._drivers_of(board.person):
+            driver.halt()
         return "\n".join(chat.words(_PAUSED, id=goal.id) for goal in goals)
 
     def _is_driven_here(self, goal: Goal, chat: Chat) -> bool:

@@ -71,15 +71,20 @@ class Jobs(Provider, Edge):
                 if job.id not in self._tasks:
                     self._end(job, "interrupted by a restart, outcome unknown", _INTERRUPTED)
 
-    def stop(self, chat: Chat, turn: Turn | None) -> str:
-        """With no task running, the jobs are all that /stop can mean."""
-        jobs = [job for job in self._running(chat.peer.id) if not turn or job.turn == turn.id]
-        for job in jobs:
-            self._close_row(job, "stopped by the user")
-            chat.note(f"The user stopped job {job.id}.")
+    def interrupt(self, chat: Chat, turn: Turn | None) -> None:
+        for job in self._covered(chat, turn):
             if task := self._tasks.get(job.id):
                 chat.stopping(task)
+
+    def stop(self, chat: Chat, turn: Turn | None) -> str:
+        for job in (jobs := self._covered(chat, turn)):
+            self._close_row(job, "stopped by the user")
+            chat.note(f"The user stopped job {job.id}.")
         return chat.words(_STOPPED, ids=", ".join(str(job.id) for job in jobs)) if jobs else ""
+
+    def _covered(self, chat: Chat, turn: Turn | None) -> list[Job]:
+        """With no task running, the jobs are all that /stop can mean."""
+        return [job for job in self._running(chat.peer.id) if not turn or job.turn == turn.id]
 
     def status(self, chat: Chat) -> str:
         return "\n".join(

@@ -85,10 +85,13 @@ class Database:
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing. One inside another joins it. Never await inside: the connection is shared."""
-        if self._connection.in_transaction:
+        if self.in_transaction:
             yield
             return
         self.run("BEGIN IMMEDIATE")
+        if self._was_locked:
+            self._was_locked = False
+            self.run(f"PRAGMA busy_timeout = {1000 * LOCK_SECONDS}")
         with self._connection:
             yield
 
@@ -100,16 +103,20 @@ class Database:
             try:
                 yield
             except Exception:
-                self.run("ROLLBACK TO part")
+                if self.in_transaction:
+                    self.run("ROLLBACK TO part")
                 raise
             finally:
-                self.run("RELEASE part")
+                if self.in_transaction:
+                    self.run("RELEASE part")
+
+    @property
+    def in_transaction(self) -> bool:
+        """SQLite can end one by itself, as on a full disk."""
+        return self._connection.in_transaction
 
     async def flush(self) -> None:
         """Return once everything committed so far is on the disk. Callers that wait together share one write."""
-        if self._was_locked:  # and something has been written since
-            self._was_locked = False
-            self.run(f"PRAGMA busy_timeout = {1000 * LOCK_SECONDS}")
         wanted = self._connection.total_changes
         async with self._flushing:
             if self._flushed < wanted:

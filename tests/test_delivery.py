@@ -69,7 +69,7 @@ async def test_a_200_without_a_result_is_tried_again_and_a_clock_set_back_makes_
     await bot.ping()
 
 
-async def test_a_lost_response_gives_a_marked_repeat_rests_and_is_bounded(bot):
+async def test_a_lost_response_gives_a_marked_repeat_and_then_rests(bot):
     await bot.start()
     bot.telegram.fail("sendMessage", *[ACCEPT_AND_CUT] * 3)
     bot.say("ping-a")
@@ -77,12 +77,6 @@ async def test_a_lost_response_gives_a_marked_repeat_rests_and_is_bounded(bot):
     await bot.ping(1002)
     await bot.ping(1002)
     assert ["Possible repeat" in text for text in bot.texts()] == [False, True, True]
-    bot.telegram.fault = lambda _, params: ACCEPT_AND_CUT if "pong-a" in params.get("text", "") else None
-    for copies in (4, 5, 6):
-        bot.say("/todos")
-        await until(lambda copies=copies: len(bot.showing("pong-a")) == copies)
-    await bot.shown("so I stopped repeating it")
-    assert len(bot.showing("pong-a")) == 6 and len(bot.showing("No todos.")) == 3
 
 
 async def test_a_crash_in_mid_send_gives_a_marked_repeat_of_that_piece_only(bot):

@@ -360,8 +360,10 @@ async def test_a_refused_card_becomes_a_post_and_then_text(bot):
     await bot.ask("again")
     bot.feishu.fail("send", refusal(99992402))
     await bot.ask("and again")
-    assert [kind for kind, _ in bot.feishu.sent] == ["post", "text", "post"]
-    assert [text.count("| 1 |") for text in bot.texts()] == [6, 6, 0]
+    bot.feishu.fail("send", refusal(99992402))
+    await bot.ping()  # it has no plainer form, and is not lost
+    assert [kind for kind, _ in bot.feishu.sent] == ["post", "text", "post", "text"]
+    assert [text.count("| 1 |") for text in bot.texts()] == [6, 6, 0, 0]
 
 
 @pytest.mark.parametrize("loss", [ACCEPT_AND_CUT, ACCEPT_AND_HANG], ids=["lost response", "crash in mid-send"])

@@ -18,8 +18,12 @@ def calls_of(request):
 
 @pytest.mark.parametrize(
     ("said", "shown"),
-    [("Let me see.\n</think>\n\nIt is 4.", "It is 4."), ("It ends with\n```\n</think>\n```", None)],
-    ids=["reasoning", "quoted"],
+    [
+        ("Let me see.\n</think>\n\nIt is 4.", "It is 4."),
+        ("It ends with\n```\n</think>\n```", None),
+        ("End it with:\n</think>\nThat is all.", None),
+    ],
+    ids=["reasoning", "fenced", "quoted"],
 )
 def test_reasoning_whose_opening_tag_was_in_the_prompt_is_left_out(said, shown):
     assembly = Assembly(lambda _: None)

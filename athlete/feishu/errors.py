@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from athlete.gateway.channel import ChannelError, NeedsOwner, Permanent, Reformat, Retry, TooLarge
+from athlete.gateway.channel import ChannelError, NeedsOwner, Permanent, Reformat, Retry, TooLarge, Unexplained
 
 STALE_TOKEN = {99991661, 99991663, 99991664, 99991665, 99991666, 99991668}
 CREDENTIALS = (
@@ -24,9 +24,7 @@ _OWNER_MUST_FIX = {
     99991403: "The tenant's monthly quota of API calls is used up. Raise it, or wait for next month.",
 }
 PASSING = {99991400, 230020, 230049, 232096, *STALE_TOKEN}
-_RECIPIENT = {230002, 230029, 230034, 230035, 230053}
-_CONTENT = {230022, 230028, 230055, 234010}
-_ACCESS = range(99991000, 99992000)  # about the app, and no reason to lose an answer
+_PERMANENT = {230002, 230029, 230034, 230035, 230053, 230022, 230028, 230055, 234010}
 _TOO_LARGE = {234006, 234037}
 
 
@@ -36,7 +34,9 @@ def sort(code: int, message: str, status: int, reset: str, scope: str) -> Channe
         return NeedsOwner(f"{_OWNER_MUST_FIX[code].format(scope=scope)} (code {code})")
     if code in _TOO_LARGE:
         return TooLarge(reason)
-    if code in PASSING or code in _ACCESS or status == 429 or status >= 500:
+    if code in PASSING or status == 429 or status >= 500:
         return Retry(reason, float(reset) if reset.isdigit() else 0)
-    # The codes for a card that is refused are many and not all documented, so a plainer form is tried for any other.
-    return Permanent(reason) if code in _RECIPIENT | _CONTENT else Reformat(reason)
+    if code in _PERMANENT:
+        return Permanent(reason)
+    # Codes from 230000 to 239999 are about this message or its recipient. Any other is no reason to lose an answer.
+    return Reformat(reason) if 230000 <= code < 240000 else Unexplained(reason)

@@ -184,6 +184,10 @@ class Reformat(ChannelError):
     """A simpler form of the piece may be accepted."""
 
 
+class Unexplained(Reformat, Retry):
+    """It may be about the piece, or about the bot. Plainer forms are tried, and the plainest again and again."""
+
+
 class Permanent(ChannelError):
     pass
 

@@ -18,7 +18,6 @@ from athlete.gateway.channel import (
     Envelope,
     MaybeDelivered,
     NeedsOwner,
-    Permanent,
     Reformat,
     Retry,
 )
@@ -48,7 +47,6 @@ class Courier:
         self._allowance_at = time.monotonic()
         self._nudged = False
         self._doubts = 0
-        self._prompted_repeats = 0
         self._refused_a_piece = False
         self.sending = asyncio.Lock()
         """Held from just before a send until its outcome is stored."""
@@ -101,7 +99,7 @@ class Courier:
         chat = self._chat
         if (left := chat.not_before - time.monotonic()) > 0:
             await asyncio.sleep(left)
-        was_nudged, self._nudged = self._nudged, False
+        self._nudged = False
         if chat.winding_down:  # "Stopped" is sent once it is true
             await asyncio.wait(chat.winding_down)
         elif not (delivery := self._next()):
@@ -116,19 +114,12 @@ class Courier:
                 await self._deliver(delivery)
             except FileNotFoundError:
                 self._fail(delivery, "its stored copy has been deleted")
-            except MaybeDelivered as error:
-                # The user's messages get through, so the platform is up, and these are probably arriving too.
-                self._prompted_repeats += was_nudged and self._doubts > DOUBTS_BEFORE_REST
-                if self._prompted_repeats < DOUBTS_BEFORE_REST:
-                    raise
-                self._fail(delivery, chat.words("unconfirmed", reason=error))
-            except (Retry, sqlite3.Error, OSError):
+            except (Retry, MaybeDelivered, sqlite3.Error, OSError):
                 raise
             except Exception as error:
                 if not isinstance(error, ChannelError):
                     log.exception("%s: a message could not be prepared", chat.peer.id)
                 self._fail(delivery, str(error))
-            self._prompted_repeats = 0
             if delivery.kind == "file":
                 chat.file_is_stuck = False
                 chat.outbox.remove_spent_files()
@@ -173,15 +164,13 @@ class Courier:
             try:
                 sending = chat.channel.send(self._envelope(delivery, piece), piece.body)
                 position = await (self._unless_dropped(delivery, sending) if delivery.kind == "file" else sending)
-            except Retry:
+            except (Retry, Reformat) as refusal:
+                if isinstance(refusal, Reformat) and (simpler := chat.channel.simplify(piece.body)):
+                    log.warning("%s: the formatting was refused, sending it plainer: %s", chat.peer.id, refusal)
+                    outbox.put_pieces(delivery, simpler, instead_of=piece)
+                    return
                 outbox.set_doubts(delivery, piece, piece.doubts)
                 raise
-            except Reformat as refusal:
-                if not (simpler := chat.channel.simplify(piece.body)):
-                    raise Permanent(str(refusal)) from None
-                log.warning("%s: the formatting was refused, sending it plainer: %s", chat.peer.id, refusal)
-                outbox.put_pieces(delivery, simpler, instead_of=piece)
-                return
             outbox.remove_piece(delivery, piece, position)
         self._problems[self._lane], self._refused_a_piece = "", False
         self._allowance = max(self._allowance - 1, 0)

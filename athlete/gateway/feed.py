@@ -79,8 +79,8 @@ class Feed:
             chat.gates.answer(gate, gates.as_answer(item.text, gate.options))
             return bool(item.images)  # a tool's result cannot carry them
         own_words = not (message.forwarded_from or message.attachments) and len(pieces) == 1
-        is_about_it = not message.quote or "/approve" in message.quote  # and no "yes" to a reminder, say
-        if own_words and is_about_it and (verdict := gates.as_verdict(message.text)):
+        is_about_it = not message.quote or "/approve" in message.quote  # a "yes" to a reminder approves nothing
+        if own_words and (verdict := gates.as_verdict(message.text)) and (is_about_it or verdict.verdict == "denied"):
             chat.gates.answer(gate, verdict)
             return bool(verdict.text)
         chat.reply(chat.words("approval_reminder"), message.thread)

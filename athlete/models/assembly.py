@@ -13,7 +13,7 @@ from athlete.text import well_formed
 
 _THINK, _THOUGHT = "<think>", "</think>"
 # Some chat templates put the opening tag in the prompt, so that the reply has only the closing one.
-_UNOPENED_THOUGHT = re.compile(r"\A(?:(?!<think>|```).)*?^</think>\n\s*", re.DOTALL | re.MULTILINE)
+_UNOPENED_THOUGHT = re.compile(r"\A(?:(?!<think>|```).)*?^</think>\n\n\s*", re.DOTALL | re.MULTILINE)
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Assembly:
         if self.ending == "content_filter":
             raise ModelError("model_moderated", "its content filter ended the reply")
         text = well_formed("".join(self._text) or ("" if self._is_thinking else self._held)).rstrip()
-        text = _UNOPENED_THOUGHT.sub("", text, count=1) if _THOUGHT in text else text
+        text = _UNOPENED_THOUGHT.sub("", text, count=1) if _THOUGHT in text and not self.opaque else text
         if not text and not self.calls:
             raise ModelError("model_empty")
         calls = tuple(

@@ -51,10 +51,6 @@ PHRASES = {
     "undeliverable": ("I could not deliver {what}: {reason}", "无法发送{what}：{reason}"),
     "my_answer": ("my answer", "我的回复"),
     "part_of_my_answer": ("a part of my answer", "回复的一部分"),
-    "unconfirmed": (
-        "no send was confirmed, so I stopped repeating it. It may have arrived ({reason})",
-        "每次发送都没有得到确认，因此不再重发。它也许已经送达（{reason}）",
-    ),
     # Receipts
     "changed": ("Changed: {items}", "已修改：{items}"),
     "checked": ("Checked: {command} passed", "已检查：{command} 通过"),

@@ -104,10 +104,10 @@ class Chat:
 
     def stopping(self, task: asyncio.Task[Any]) -> None:
         """Cancel a task. Nothing is sent until it has ended."""
-        if not task.cancelling():
+        if task not in self.winding_down:
             task.cancel()
-        self.winding_down.add(task)
-        task.add_done_callback(self.winding_down.discard)
+            self.winding_down.add(task)
+            task.add_done_callback(self.winding_down.discard)
 
     def reply(self, text: str, thread: str) -> int:
         self.bell.ring()

@@ -51,7 +51,7 @@ class NativeRuntime:
 
     async def run(self, turn: TurnRequest, listener: Listener) -> End:
         settings, models = self._settings, self._models(turn)
-        caller = turn.caller and self._running[turn.caller.id]
+        caller = self._running[turn.caller.id] if turn.caller else None
         session = self._running[turn.id] = Session(
             self._db, turn.session, turn.id, apart=bool(turn.origin), caller=caller
         )

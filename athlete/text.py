@@ -12,6 +12,12 @@ WIDE_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+# Code pages that Western text, with its few accents, is mistaken for.
+_UNLIKELY = [
+    *("windows-1250", "windows-1257", "macroman", "maclatin2", "maciceland", "hp-roman8"),
+    *(f"cp{number}" for number in (437, 737, 775, 850, 852, 855, 856, 857, 858, *range(860, 866), 869)),
+    *(f"iso-8859-{number}" for number in (1, 2, 3, 4, 10, 13, 14, 15, 16)),
+]
 
 
 def is_binary(data: bytes) -> bool:
@@ -25,17 +31,12 @@ def image_format(data: bytes) -> str:
 
 def decode(data: bytes, declared: str | None = None) -> tuple[str, str]:
     """The text of a file as a person saved it, without any byte order mark, and its encoding."""
-    text = data.decode("utf-8-sig", "replace")
-    damaged = text.count("\ufffd")
-    if not declared and (not damaged or 10 * damaged < len(text) - len(text.encode("ascii", "ignore"))):
-        return text, "utf-8"  # most files, which then cost no import
-    import chardet
+    if data.isascii() and not declared:  # most files, which then cost no import
+        return data.decode(), "utf-8"
     from bs4.dammit import UnicodeDammit
 
-    guess = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=False)
-    # A few foreign letters are too little to tell by. They are most often Chinese or Western European.
-    likely = [str(guess["encoding"])] * (guess["confidence"] >= 0.07) + ["gb2312", "windows-1252"]
-    decoded = UnicodeDammit(data, [declared] if declared else [], user_encodings=likely)
+    known = [declared] if declared else []
+    decoded = UnicodeDammit(data, known, user_encodings=["utf-8", "gb2312"], exclude_encodings=_UNLIKELY)
     if decoded.original_encoding == "gb2312":  # strict enough to tell by, but Windows means its superset
         return data.decode("gb18030"), "gb18030"
     return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"

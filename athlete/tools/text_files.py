@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import string
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -35,14 +36,21 @@ class TextFile:
         return text.replace("\r\n", "\n").replace("\n", max(counts, key=counts.__getitem__))
 
     def saved_as(self, text: str) -> bytes:
+        if not self.encoding.startswith("utf") and set(text) - set(self.text) - set(string.printable):
+            as_utf8 = self.data.decode(errors="replace")
+            if 10 * as_utf8.count("\ufffd") < len(as_utf8) - len(as_utf8.encode("ascii", "ignore")):
+                problem = (
+                    f"{self.name} is UTF-8 with a few damaged bytes, so it reads garbled and an edit would add to that."
+                )
+                raise ToolError("ENCODING", problem, "Mend it first, as with iconv -c -f utf-8 -t utf-8.")
         try:
             old = self.text.encode(self.encoding)
             if self.data.endswith(old):
                 return self.data.removesuffix(old) + text.encode(self.encoding)
         except UnicodeEncodeError:
             pass
-        problem = f"{self.name} has damaged bytes, or its encoding, {self.encoding}, lacks a character of this edit."
-        raise ToolError("ENCODING", problem, "Convert the file to clean UTF-8 first, if the user would agree to that.")
+        problem = f"{self.name} is in {self.encoding}, and this edit cannot be saved in that without loss."
+        raise ToolError("ENCODING", problem, "Convert the file to UTF-8 first, if the user would agree to that.")
 
 
 def _require_text(name: str, data: bytes) -> None:

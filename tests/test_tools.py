@@ -28,8 +28,10 @@ async def test_text_reads_the_same_however_it_was_saved_and_an_edit_keeps_its_fo
     *certain, guessed = await bot.try_calls(*(read(f"{name}.csv") for name in encodings))
     assert set(certain) == {text := TABLE.replace("\r", "").strip()}
     assert guessed.startswith(f"{text}\n[Not valid UTF-8, so read as gb18030.")
-    [found] = await bot.try_calls(search("联系$"))
-    assert found.count(":3: 李四") == 4
+    (bot.project / "damaged.log").write_bytes("请联系\n".encode() * 20 + b"\xff")
+    found, plain = await bot.try_calls(search("联系$"), search("absent"))
+    assert found.count(":3: 李四") == 4 and "damaged.log" in found and "gbk.csv as gb18030" in found
+    assert plain == "[No matches.]"
     await bot.try_calls(*(edit(f"{name}.csv", "付款\n李四", "付款\n王五,广州,\n李四") for name in encodings))
     for encoding in encodings:
         expected = TABLE.replace("李四", "王五,广州,\r\n李四").encode(encoding)

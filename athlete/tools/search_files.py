@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import asyncio
 import fnmatch
+import functools
 import math
 import os
 import re
@@ -9,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from pydantic import Field
 
@@ -61,18 +62,26 @@ class SearchFiles(Tool):
             raise ToolError("BAD_PATTERN", str(error), "Escape ( [ * + ? and . with a backslash.") from None
         found: list[str] = []
         skipped: list[str] = []
+        guessed: dict[str, str] = {}
+
+        def texts(folder: disk.Folder, name: str, file: BinaryIO) -> Iterator[str]:
+            for text, encoding in blocks(name, file, give_up):
+                if not (encoding.startswith("utf") or self.pattern.isascii()):
+                    guessed[context.boundary.workspace.shown(folder.path / name)] = encoding
+                yield context.secrets.mask(text)
+
+        report = functools.partial(_report, found, skipped, guessed)
         deadline = time.monotonic() + MAX_SECONDS
         for folder, name in self._files(context, top):
             if give_up.is_set() or time.monotonic() > deadline:
-                return _report(found, skipped, f"Stopped after {MAX_SECONDS} s. Narrow the path or the glob.")
+                return report(f"Stopped after {MAX_SECONDS} s. Narrow the path or the glob.")
             if self.glob != "*" and not self._wanted(folder.path, name):
                 continue
             try:
                 with folder.reading(name) as file:
-                    texts = (context.secrets.mask(text) for text, _ in blocks(name, file, give_up))
-                    for number, line in _matches(pattern, texts, deadline):
+                    for number, line in _matches(pattern, texts(folder, name, file), deadline):
                         if len(found) == MAX_MATCHES:
-                            return _report(found, skipped, f"Only the first {MAX_MATCHES} matches. Narrow the search.")
+                            return report(f"Only the first {MAX_MATCHES} matches. Narrow the search.")
                         found.append(f"{context.boundary.workspace.shown(folder.path / name)}:{number}: {line}")
             except (OSError, ToolError) as error:
                 why = "the pattern is too slow there" if isinstance(error, TimeoutError) else "unreadable or too large"
@@ -81,7 +90,7 @@ class SearchFiles(Tool):
                         continue
                     why = "a document: give it as the path"
                 skipped.append(f"{context.boundary.workspace.shown(folder.path / name)} ({why})")
-        return _report(found, skipped, "" if found else "No matches.")
+        return report("" if found else "No matches.")
 
     def _files(self, context: Context, top: Path) -> Iterator[tuple[disk.Folder, str]]:
         if top.is_file():
@@ -141,7 +150,10 @@ def _matches_in(pattern: Pattern[str], text: str, number: int) -> Iterator[tuple
         position = end + 1
 
 
-def _report(found: list[str], skipped: list[str], note: str) -> str:
+def _report(found: list[str], skipped: list[str], guessed: dict[str, str], note: str) -> str:
     if skipped:
         note += f" Not searched: {', '.join(skipped[:5])} ({len(skipped)} in all)."
+    if guessed:
+        files = ", ".join(f"{path} as {encoding}" for path, encoding in list(guessed.items())[:5])
+        note += f" Not valid UTF-8, so a wrong guess would hide matches: read {files} ({len(guessed)} in all)."
     return "\n".join([*found, f"[{note.strip()}]"] if note else found)

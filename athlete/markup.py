@@ -34,8 +34,7 @@ def parse(source: str) -> list[Token] | None:
             token.attrs = {name: str(value).replace(_FILLER, "") for name, value in token.attrs.items()}
             waiting += [token.children] if token.children else []
             if token.type == "text_special":  # a backslash in a path or a pattern is no escape
-                before = "".join(each.content[-100:] for each in row[max(index - 20, 0) : index])
-                is_escape = token.content in _ESCAPABLE and not _IN_A_PATH.search(before)
+                is_escape = token.content in _ESCAPABLE and not _is_in_a_path(row, index)
                 _make_text(token, token.content if is_escape else token.markup)
             elif token.type in ("strong_open", "em_open"):
                 opened.append(index)
@@ -43,6 +42,10 @@ def parse(source: str) -> list[Token] | None:
                 _make_text(row[start], token.markup)
                 _make_text(token, token.markup)
     return tokens
+
+
+def _is_in_a_path(row: list[Token], index: int) -> bool:
+    return bool(_IN_A_PATH.search("".join(each.content[-100:] for each in row[max(index - 20, 0) : index])))
 
 
 def _make_text(token: Token, content: str) -> None:

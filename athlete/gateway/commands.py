@@ -47,7 +47,11 @@ def handle(chat: Chat, message: Inbound) -> Handled | None:
 def would_stop(chat: Chat, message: Inbound) -> bool:
     """Whether it is a new /stop that covers the running turn."""
     is_new_stop = inputs.command_in(message)[0] == "stop" and not (message.edited or chat.inbox.has(message))
-    return is_new_stop and chat.inbox.newest_taken() <= message.position
+    return is_new_stop and _covers_the_turn(chat, message)
+
+
+def _covers_the_turn(chat: Chat, stop: Inbound) -> bool:
+    return chat.inbox.newest_taken() <= stop.position
 
 
 def _open_gate(chat: Chat) -> OpenGate | None:
@@ -57,7 +61,7 @@ def _open_gate(chat: Chat) -> OpenGate | None:
 
 def _stop(chat: Chat, message: Inbound, _: str) -> Handled:
     running = chat.turns.open()
-    turn = running if running and chat.inbox.newest_taken() <= message.position else None
+    turn = running if running and _covers_the_turn(chat, message) else None
     if turn:
         chat.turns.end(turn, End("stopped"))
         chat.service.edges.each(chat, lambda edge: edge.turn_ended(chat, turn, End("stopped")))

@@ -85,10 +85,13 @@ def parts(message: Message, text: Callable[[str], Json], image: Callable[[str, s
     result = [text(message.text)]
     for path in message.images:
         try:
-            data = Path(path).read_bytes()
+            result.append(image(*picture(path)))
         except OSError:
             result.append(text(f"[athlete] {path} is no longer on disk. You cannot see it."))
-        else:  # by its content, which Anthropic compares with the type given
-            media_type = f"image/{image_format(data)}"
-            result.append(image(media_type, base64.b64encode(data).decode()))
     return result
+
+
+def picture(path: str) -> tuple[str, str]:
+    """Its media type and base64. The type is told by the content, which Anthropic compares it with."""
+    data = Path(path).read_bytes()
+    return f"image/{image_format(data)}", base64.b64encode(data).decode()

@@ -78,9 +78,10 @@ class Registry:
         if group.name not in self._names:
             self._names.append(group.name)
         for oldest in [each for each in self._names if each != group.name]:
-            if not self._fit([tool for loaded in self._loaded.values() for tool in loaded]):
-                self._names.remove(oldest)
-                self._loaded.pop(oldest, None)
+            if self._fit([tool for loaded in self._loaded.values() for tool in loaded]):
+                break
+            self._names.remove(oldest)
+            self._loaded.pop(oldest, None)
         return tools
 
     def _fit(self, tools: Tools) -> bool:

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import asyncio
-import base64
 import contextlib
 import time
 import uuid
 from collections.abc import AsyncIterator, Coroutine, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from pathlib import Path
 from typing import Any, TypeVar
 
 from athlete.events import Aside, End, Input, Notice, Spent, Text, TextDelta, Todo, Todos, ToolCall, Usage
+from athlete.models.replay import picture
 from athlete.runtimes.bridge.calls import Calls, new_key
 from athlete.runtimes.bridge.instructions import resumed
 from athlete.runtimes.bridge.program import Failure
 from athlete.runtimes.bridge.records import Found, Records
-from athlete.text import image_format
 from athlete.tools.toolbox import Kit
 
 T = TypeVar("T")
@@ -40,8 +38,7 @@ def pictures(paths: Iterable[str]) -> list[tuple[str, str]]:
     found = []
     for path in paths:
         with contextlib.suppress(OSError):
-            data = Path(path).read_bytes()
-            found.append((f"image/{image_format(data)}", base64.b64encode(data).decode()))
+            found.append(picture(path))
     return found
 
 
